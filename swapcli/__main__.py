@@ -1,0 +1,3 @@
+from swapcli.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Finding, aligning, parsing, recognising and tracking faces."""

@@ -1,0 +1,131 @@
+"""Finding faces at any size and any way up: MTCNN proposes, the mesh confirms."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+
+from swapcli.errors import UsageError
+from swapcli.faces.align import Pixels
+from swapcli.faces.fan import Fan
+from swapcli.faces.mesh import Face, Mesher, box_overlap, window
+from swapcli.weights.manifest import fetch
+
+SMALLEST = 32  # pixels across: below this there is no likeness to replace
+PRESENT = 0.0  # the mesh logit above which there is a face
+CERTAIN = 10.0  # ...and above which the mesh also has it the right way up
+WORKING_FACE = 20  # pictures are shrunk until the smallest wanted face is this wide
+_THRESHOLDS = (0.6, 0.7, 0.8)
+_PYRAMID_STEP = 0.709
+
+Proposal = tuple[np.ndarray, np.ndarray]  # a box, and the window to fit a mesh in
+
+
+class Detector:
+    def __init__(self, device: torch.device, landmarks: str = "mesh") -> None:
+        if landmarks not in ("mesh", "fan"):
+            raise UsageError(f"--landmarks {landmarks}: choose mesh or fan")
+        self.device = device
+        self.mesher = Mesher(device)
+        self.fan = Fan(device) if landmarks == "fan" else None
+
+    @cached_property
+    def stages(self) -> list[nn.Module]:
+        from facenet_pytorch import ONet, PNet, RNet
+
+        stages = []
+        for name, stage in (("propose", PNet(False)), ("refine", RNet(False)), ("confirm", ONet(False))):
+            # New torch opens these old pickles only unrestricted; `fetch` has checked their hashes.
+            stage.load_state_dict(torch.load(fetch(f"mtcnn-{name}"), weights_only=False))
+            stages.append(stage.eval().to(self.device, memory_format=torch.channels_last))
+        return stages
+
+    def find(self, picture: np.ndarray, thorough: bool = False) -> list[Face]:
+        """The faces in RGB (H, W, 3), largest first.
+
+        Unless `thorough`, the search for tiny and for turned faces is made only when no other is found.
+        """
+        longest = max(picture.shape[:2])
+        usual = SMALLEST if thorough else max(SMALLEST, longest / 30)
+        faces = self.confirm(picture, self.propose(picture, usual))
+        if thorough or not faces or min(face.logit for face in faces) < CERTAIN:
+            for turns in (1, 2, 3):
+                turned = self.propose(picture, max(SMALLEST, longest / 16), turns)
+                faces = self.confirm(picture, turned, faces, least=CERTAIN if faces else PRESENT)
+        if not faces and usual > SMALLEST:
+            faces = self.confirm(picture, self.propose(picture, SMALLEST))
+        if not faces:
+            faces = self.confirm(picture, self._close_ups(picture), least=CERTAIN)
+        return self.polish(picture, sorted(faces, key=lambda face: -face.size))
+
+    def polish(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
+        """The faces with the landmarks that the user chose."""
+        return [self.fan.adjust(pixels, face) for face in faces] if self.fan else faces
+
+    def confirm(
+        self, picture: Pixels, proposals: list[Proposal], known: list[Face] | None = None, least: float = PRESENT
+    ) -> list[Face]:
+        """Fit meshes to the proposals and add them to the known faces. Of two fits to one face the surer stays."""
+        known = known or []
+        sure = [face.box for face in known if face.logit >= CERTAIN]
+        windows = [matrix for box, matrix in proposals if all(box_overlap(box, other) < 0.6 for other in sure)]
+        fitted = [face for face in self.mesher.fit(picture, windows, passes=2) if face.logit > least]
+        kept: list[Face] = []
+        for face in sorted(known + fitted, key=lambda face: -face.logit):
+            if all(face.overlap(other) < 0.6 for other in kept):
+                kept.append(face)
+        return kept
+
+    def propose(self, picture: np.ndarray, smallest: float, turns: int = 0, zoom: float = 1) -> list[Proposal]:
+        """MTCNN's faces in the picture, seen after `turns` quarter turns. Results are multiplied by `zoom`."""
+        from facenet_pytorch.models.utils.detect_face import detect_face
+
+        shrink = WORKING_FACE / smallest
+        if min(picture.shape[:2]) * shrink < WORKING_FACE + 1:
+            return []
+        small = np.rot90(cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), turns)
+        with torch.no_grad():
+            boxes, points = detect_face(small, WORKING_FACE, *self.stages, _THRESHOLDS, _PYRAMID_STEP, self.device)
+        proposals = []
+        for box, five in zip(boxes[0], points[0], strict=True):
+            marks = _turn_back(np.vstack([box[:4].reshape(2, 2), five]).astype(float), small.shape, turns)
+            corners, eyes = marks[:2] * (zoom / shrink), marks[2:4]
+            side = 1.5 * np.abs(corners[1] - corners[0]).max()
+            matrix = window(corners.mean(0), side, eyes[1] - eyes[0] + 1e-6)
+            proposals.append((np.concatenate([corners.min(0), corners.max(0)]), matrix))
+        return proposals
+
+    def _close_ups(self, picture: np.ndarray) -> list[Proposal]:
+        """MTCNN needs the whole head. A margin gives it room for a face that fills the frame or is cut by it."""
+        height, width = picture.shape[:2]
+        if min(height, width) < SMALLEST:
+            return []
+        shrink = 128 / max(height, width)
+        small = cv2.resize(
+            picture, (max(1, round(width * shrink)), max(1, round(height * shrink))), None, 0, 0, cv2.INTER_AREA
+        )
+        framed = cv2.copyMakeBorder(small, 48, 48, 48, 48, cv2.BORDER_REPLICATE)
+        margin = 48 / shrink
+        found = self.propose(framed, SMALLEST, zoom=1 / shrink)
+        moved = [
+            (box - margin, np.column_stack([matrix[:, :2], matrix @ (margin, margin, 1)])) for box, matrix in found
+        ]
+        return moved + whole_picture(picture)
+
+
+def whole_picture(picture: np.ndarray, sides: tuple[float, ...] = (1.0, 1.6)) -> list[Proposal]:
+    """Guesses for a picture that is all face."""
+    height, width = picture.shape[:2]
+    box, centre = np.array([0, 0, width, height]), np.array([width, height]) / 2
+    return [(box, window(centre, side * min(height, width), np.array([1, 0]))) for side in sides]
+
+
+def _turn_back(points: np.ndarray, shape: tuple[int, ...], turns: int) -> np.ndarray:
+    """Undo `np.rot90` for points (N, 2) in a picture whose turned shape is given."""
+    height, width = shape[:2]
+    for _ in range(turns):
+        points = np.column_stack([height - points[:, 1], points[:, 0]])
+        height, width = width, height
+    return points

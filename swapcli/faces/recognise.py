@@ -1,0 +1,99 @@
+"""Telling people apart: with our encoder, with FaceNet, or with any ArcFace-style ONNX model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from swapcli.errors import SwapError, UsageError
+from swapcli.faces.align import ARCFACE_TEMPLATE, Pixels, alignment, cut, full_scale
+from swapcli.faces.mesh import Face
+from swapcli.files import sha256
+from swapcli.runtime import Engine
+from swapcli.weights.store import open_weights, shipped
+
+SIZE = 112
+# Cosines. benchmarks/verification.py shows how often strangers pass each.
+SAME_PERSON = 0.33
+SURELY_SAME = 0.5
+
+
+@dataclass(frozen=True)
+class RecogniserModel:
+    """A network from ArcFace crops (B, 3, 112, 112), RGB in [-1, 1], to embeddings."""
+
+    name: str
+    key: str  # the same for the same weights under any name
+    build: Callable[[], nn.Module]
+    teachers: tuple[str, ...] = ()  # keys of the recognisers it was distilled from
+
+
+def recogniser_model(choice: str | None = None) -> RecogniserModel:
+    """`encoder` (ours, the default), `facenet`, an ONNX file, or encoder weights from `swapcli train`."""
+    if choice == "facenet":
+        return RecogniserModel("facenet", "facenet", _facenet)
+    if choice and choice.lower().endswith(".onnx"):
+        path = onnx_recogniser_file(choice)
+        return RecogniserModel(path.name, sha256(path), lambda: _from_onnx(path))
+    if choice not in (None, "encoder") and not str(choice).endswith(".safetensors"):
+        raise UsageError(f"--recognizer {choice}: choose encoder, facenet, MODEL.onnx or WEIGHTS.safetensors")
+    weights = open_weights(choice, "encoder") if choice and choice != "encoder" else shipped("encoder")
+
+    def build() -> nn.Module:
+        from swapcli.networks.faceswapper import compact_encoder
+
+        return weights.load_into(compact_encoder())
+
+    return RecogniserModel("encoder", weights.sha256, build, tuple(run["recognizer"] for run in weights.card.training))
+
+
+def onnx_recogniser_file(choice: str) -> Path:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    path = Path(choice)
+    if not path.is_file():
+        raise SwapError(f"{path}: no such file")
+    try:
+        shape = [side.dim_value for side in onnx.load(path).graph.input[0].type.tensor_type.shape.dim]
+    except (DecodeError, IndexError) as error:
+        raise SwapError(f"{path}: not an ONNX model") from error
+    if shape[1:] != [3, SIZE, SIZE]:
+        raise SwapError(f"{path}: not an ArcFace-style model, which takes N x 3 x {SIZE} x {SIZE}")
+    return path
+
+
+def _from_onnx(path: Path) -> nn.Module:
+    import onnx
+    import onnx2torch
+
+    return onnx2torch.convert(onnx.load(path))
+
+
+def _facenet() -> nn.Module:
+    from facenet_pytorch import InceptionResnetV1
+
+    try:
+        network = InceptionResnetV1(pretrained="vggface2")
+    except Exception as error:
+        raise SwapError(f"facenet-pytorch could not load its vggface2 weights ({type(error).__name__})") from error
+    return nn.Sequential(nn.Upsample(160, mode="bilinear"), network)
+
+
+class Recogniser:
+    def __init__(self, device: torch.device, choice: str | None = None) -> None:
+        self.model = recogniser_model(choice)
+        self.engine = Engine(self.model.key, self.model.build, device)
+
+    def embed_crops(self, crops: Tensor) -> Tensor:
+        """Unit vectors for ArcFace crops in [0, 1]. Each is the mean over the face and its mirror image."""
+        (both,) = self.engine(torch.cat([crops, crops.flip(3)]) * 2 - 1)
+        return F.normalize(F.normalize(both).unflatten(0, (2, -1)).sum(0))
+
+    def embed(self, pixels: Pixels, faces: Sequence[Face]) -> np.ndarray:
+        crops = np.stack([cut(pixels, alignment(face.mesh, ARCFACE_TEMPLATE), SIZE) for face in faces])
+        return self.embed_crops(torch.from_numpy(crops).permute(0, 3, 1, 2) / full_scale(crops)).cpu().numpy()

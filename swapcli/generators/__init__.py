@@ -1,0 +1,1 @@
+"""The generators behind one interface, and the paste."""

@@ -1,0 +1,134 @@
+"""A person's face in the atlas, with its lighting evened out and whatever the photo hides filled in."""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.faces.parse import resized
+from swapcli.faces.pose import gaps
+from swapcli.generators.colour import neutralising, recolour, saturation
+from swapcli.generators.eyes import cut_eyes
+from swapcli.generators.face_model import MODEL_RESOLUTION, TEXTURE_SIZE, FaceModel
+from swapcli.generators.imaging import average, blur, grey, ramp, sample, spread, to_exposure
+from swapcli.networks.parser import FACE, Part
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """B people, each in V views. One person serves a whole batch of targets."""
+
+    shape: Tensor  # (B, K) code
+    texture: Tensor  # (B, V, 3, A, A), exposure less the skin's
+    direction: Tensor  # (B, V, 3): where the head points in each view
+    tone: Tensor  # (B, 3, 1, 1): the skin's exposure
+    eyes: Tensor  # (B, 4, E, 2E), from `cut_eyes`
+    resolution: float  # the crop size up to which the texture has detail
+    _sizes: dict[int, Tensor] = field(default_factory=dict, init=False, repr=False)
+
+    def seen_from(self, direction: Tensor, size: int) -> Tensor:
+        """(B or 1, 3, size, size): the views nearest to the head directions (B, 3)."""
+        if size not in self._sizes:
+            self._sizes[size] = resized(self.texture.flatten(0, 1), size).unflatten(0, self.texture.shape[:2])
+        views = self._sizes[size]
+        if views.shape[1] == 1:
+            return views[:, 0]
+        weights = (-(self.direction - direction[:, None]).square().sum(2) / 0.02).softmax(1)
+        return (weights[:, None] @ views.flatten(2)).view(-1, *views.shape[2:])
+
+
+@dataclass(frozen=True)
+class Unwrapped:
+    """A photo in the atlas, at the face model's resolution."""
+
+    texture: Tensor  # (B, 3, 96, 96) exposure, less `light` and through `grade`
+    light: Tensor  # the skin's mean colour, and whatever differs broadly between left and right
+    grade: Tensor  # (B, 3, 3): takes out the photo's own contrast and colour cast
+    known: Tensor  # (B, 1, 96, 96) in [0, 1]
+    tone: Tensor  # (B, 3, 1, 1): the skin's mean exposure
+
+
+def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
+    atlas = model.atlas
+    positions = atlas.positions(crops.mesh, TEXTURE_SIZE)
+    texture = to_exposure(
+        resized(sample(resized(crops.image, 256), resized(positions, 2 * TEXTURE_SIZE)), TEXTURE_SIZE)
+    )
+    # Hair and frames shade and colour the skin beside them, so a margin around them is not trusted.
+    visible = crops.parts[:, FACE].sum(1, keepdim=True) * crops.inside
+    clear = ramp(blur(visible, 0.018), 0.72, 0.95) * ramp(visible, 0.5, 0.9)
+    clear = (
+        clear * (1 - crops.parts[:, Part.MOUTH, None]) * ramp(blur(crops.parts[:, Part.COVER, None], 0.025), 0.2, 0.05)
+    )
+    skin = crops.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True)
+    clear, skin = sample(torch.cat([clear, skin], 1), positions).split(1, 1)
+
+    facing = model.facing(positions)
+    known = clear * ramp(facing, 0.15, 0.45) * ramp(atlas.depth("face", TEXTURE_SIZE), 0, 0.04)
+    shut = ramp(gaps(crops.mesh)[:, 1:3].mean(1), 0.06, 0.035)[:, None, None, None]
+    known = known * (1 - shut * ramp(atlas.depth("eyes", TEXTURE_SIZE), -0.13, -0.07))
+
+    tone = average(texture, known * skin)
+    both = known * known.flip(3) * (skin * skin.flip(3) + 0.2)
+    sided = (texture - texture.flip(3)) / 2
+    light = tone + spread(sided, both, 0.12, spread(sided, both, 0.4))
+    # Of a turned head, the far side is seen so much worse that the near side's mirror image is better.
+    worse = ramp(blur(facing.clamp_min(0), 0.15) / blur(facing.clamp_min(0), 0.15).flip(3).clamp_min(0.05), 0.65, 0.4)
+    known = known * (1 - worse * known.flip(3))
+    grade = neutralising(texture - light, known * skin)
+    return Unwrapped(recolour(texture - light, grade), light, grade, known, tone)
+
+
+def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
+    """One person for each crop."""
+    seen = unwrap(crops, model)
+    code = model.texture.encode(seen.texture, seen.known)
+    guess = model.texture.decode(code)
+    # The fill takes on the colour of what borders it, first from the other side of the face, then from the model.
+    mirrored = (1 - seen.known) * seen.known.flip(3)
+    guessed = 1 - seen.known - mirrored
+    step = spread(seen.texture - seen.texture.flip(3), seen.known * seen.known.flip(3), 0.06)
+    rest = seen.known * seen.texture + mirrored * (seen.texture.flip(3) + step)
+    guess = guess + spread(rest / (1 - guessed + 1e-4) - guess, 1 - guessed, 0.06)
+
+    usual = model.texture.decode(torch.zeros_like(code))
+    lent = (usual - grey(usual)) * (1 - saturation(seen.tone))  # a black-and-white photo has no lip colour
+
+    size = atlas_size(crops.size)
+    sharp = to_exposure(sample(crops.image, model.atlas.positions(crops.mesh, size), "bicubic").clamp(0, 1))
+    sharp = recolour(sharp - resized(seen.light, size), seen.grade)
+    filled = resized(seen.known, size) * sharp + resized(mirrored, size) * sharp.flip(3)
+    filled = filled + resized(mirrored * step + guessed * guess + lent, size)
+    shape, rotation, _ = model.shape.encode(crops.mesh)
+    eyes = cut_eyes(crops, seen.tone, seen.grade)
+    return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size)
+
+
+def appearance_from_codes(shape: Tensor, texture: Tensor, tone: Tensor, model: FaceModel) -> Appearance:
+    """What the face model alone makes of a person. It has no eyeballs, so the target's stay."""
+    nothing = shape.new_zeros(len(shape), 4, 1, 2)
+    return Appearance(
+        shape, model.texture.decode(texture)[:, None], nothing[:, None, :3, 0, 0], tone, nothing, MODEL_RESOLUTION
+    )
+
+
+def one_person(photos: list[Appearance]) -> Appearance:
+    """Several photos as the views of one person, all in the same light."""
+    size = max(photo.texture.shape[-1] for photo in photos)
+    views = torch.cat([resized(photo.texture[:, 0], size) for photo in photos])
+    broad = blur(resized(views, 32), 0.3)
+    views = views + resized(broad.mean(0) - broad, size)
+    return Appearance(
+        torch.cat([photo.shape for photo in photos]).mean(0, keepdim=True),
+        views[None],
+        torch.cat([photo.direction for photo in photos], 1),
+        torch.cat([photo.tone for photo in photos]).mean(0, keepdim=True),
+        max((photo.eyes for photo in photos), key=lambda eyes: float(eyes[:, 3].mean())),
+        max(photo.resolution for photo in photos),
+    )
+
+
+def atlas_size(crop_size: int) -> int:
+    """The face spans about 0.6 of its crop, so this has half as many pixels again: resampling then costs little."""
+    return min(crop_size, 1280)

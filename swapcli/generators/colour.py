@@ -1,0 +1,44 @@
+"""Carrying texture between photos that were graded differently. Maps are exposures; grades are matrices (B, 3, 3)."""
+
+import torch
+from torch import Tensor
+
+from swapcli.generators.imaging import average, grey, ramp
+
+_USUAL_CONTRAST = 0.5  # the spread of skin's brightness in a portrait
+_USUAL_BLOTCHING = 0.085  # and of its colour
+
+
+def recolour(maps: Tensor, grade: Tensor) -> Tensor:
+    return (grade @ maps.flatten(2)).unflatten(2, maps.shape[2:])
+
+
+def saturation(tone: Tensor) -> Tensor:
+    """(B, 1, 1, 1): 0 for the skin of a black-and-white photo, 1 for any real colour."""
+    return ramp((tone - grey(tone)).abs().amax(1, keepdim=True), 0.02, 0.25)
+
+
+def _cast(skin: Tensor, weight: Tensor) -> Tensor:
+    """(B, 3, 1, 1): how the skin's colour shifts as it gets brighter."""
+    brightness = grey(skin)
+    return average((skin - brightness) * brightness, weight) / (average(brightness.square(), weight) + 0.02)
+
+
+def _grade(contrast: Tensor | float, colour: Tensor, cast: Tensor) -> Tensor:
+    """Scale brightness and colour apart, and tie some colour to the brightness."""
+    mean = torch.full((3, 3), 1 / 3, device=cast.device)
+    return ((contrast + cast) * mean[:, None] + colour * (torch.eye(3, device=cast.device) - mean)[:, None])[:, :, 0]
+
+
+def neutralising(skin: Tensor, weight: Tensor) -> Tensor:
+    """The grade that makes a photo ordinary. `skin` has its mean taken out."""
+    cast, brightness = _cast(skin, weight), grey(skin)
+    contrast = (_USUAL_CONTRAST / average(brightness.square(), weight).sqrt().clamp_min(0.1)) ** 0.6
+    blotching = average(grey((skin - brightness * (1 + cast)).square()), weight).sqrt()
+    colour = (_USUAL_BLOTCHING / blotching.clamp_min(1e-3)).clamp_max(1)
+    return _grade(contrast.clamp(0.6, 1.25), colour, -colour * cast)
+
+
+def matching(skin: Tensor, weight: Tensor, tone: Tensor) -> Tensor:
+    """The grade that gives an ordinary texture this photo's colour."""
+    return _grade(1, saturation(tone), _cast(skin - tone, weight))

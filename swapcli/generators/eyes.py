@@ -1,0 +1,70 @@
+"""The source's eyeballs under the target's gaze. They move rigidly behind the lids, so they stay out of the atlas."""
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.faces.pose import gaps
+from swapcli.faces.topology import IRISES, LEFT_EYE, RIGHT_EYE
+from swapcli.generators.colour import recolour
+from swapcli.generators.imaging import average, blur, pixel_grid, ramp, sample, spread, to_exposure
+from swapcli.networks.parser import FACE
+
+SIZE = 96  # of one eye's patch
+_REACH = 3.0  # iris radii from its centre to its edge
+
+
+def _discs(mesh: Tensor) -> tuple[Tensor, Tensor]:
+    """The irises' centres (B, 2, 2), and their radius (B, 1, 1). The wider is the less foreshortened."""
+    points = mesh[:, torch.tensor(IRISES, device=mesh.device), :2]
+    return points[:, :, 0], (points[:, :, 1] - points[:, :, 3]).norm(dim=2).amax(1)[:, None, None] / 2
+
+
+def _opening(lids: Tensor, where: Tensor) -> Tensor:
+    """(N, 1, H, W): how far positions (N, 2, H, W) are from the nearer of the lids (N, 2, 9, 2); negative outside."""
+    x, y = where.flatten(2).unbind(1)
+    heights = []
+    for lid in lids.unbind(1):
+        xs, ys = lid[..., 0].cummax(1).values.contiguous(), lid[..., 1]
+        right = torch.searchsorted(xs, x.contiguous()).clamp(1, xs.shape[1] - 1)
+        along = (x - xs.gather(1, right - 1)) / (xs.gather(1, right) - xs.gather(1, right - 1) + 1e-5)
+        heights.append(torch.lerp(ys.gather(1, right - 1), ys.gather(1, right), along.clamp(0, 1)))
+    return (y - heights[0]).minimum(heights[1] - y).view_as(where[:, :1])
+
+
+def cut_eyes(crops: Crops, tone: Tensor, grade: Tensor) -> Tensor:
+    """(B, 4, 96, 192): both eyes around their irises, as exposure less the skin's, and how far to trust each point."""
+    centre, radius = _discs(crops.mesh)
+    grid = pixel_grid(SIZE, centre.device) * _REACH
+    lids = crops.mesh[:, torch.tensor([LEFT_EYE, RIGHT_EYE], device=centre.device), :2]
+    wide_open = ramp(gaps(crops.mesh)[:, 1:3], 0.035, 0.06)
+    patches = []
+    for side in (0, 1):
+        where = centre[:, side, :, None, None] + grid * radius[..., None]
+        exposure = recolour(to_exposure(sample(crops.image, where, "bicubic").clamp(0, 1)) - tone, grade)
+        known = ramp(_opening(lids[:, side], where) / radius[..., None], 0.02, 0.2)
+        shown = average(sample(crops.parts[:, FACE].sum(1, keepdim=True), where), known)
+        # Behind the lids the iris and the white go on, each in its own colour.
+        iris = ramp(grid.norm(dim=1, keepdim=True), 1.06, 0.94)
+        behind = [spread(exposure, known * zone, 0.1, average(exposure, known * zone)) for zone in (1 - iris, iris)]
+        trust = (
+            ramp(shown, 0.7, 0.9)
+            * wide_open[:, side, None, None, None]
+            * ramp(blur(known, 0.12).maximum(iris), 0.02, 0.3)
+        )
+        patches.append(torch.cat([torch.lerp(torch.lerp(*behind, iris), exposure, known), trust], 1))
+    return torch.cat(patches, 3)
+
+
+def eye_rows(size: int) -> slice:
+    """The band of an aligned crop in which the eyes always lie."""
+    return slice(int(0.39 * size), int(0.58 * size))
+
+
+def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor) -> Tensor:
+    """Exposure and trust (B, 4, H, W) at positions (B, 2, H, W) in the crop of the target whose mesh is given."""
+    centre, radius = _discs(mesh)
+    right = (where[:, :1] > centre[..., 0].mean(1)[:, None, None, None]).float()
+    own = torch.lerp(centre[:, 0, :, None, None], centre[:, 1, :, None, None], right)
+    x, y = ((where - own) / (radius[..., None] * _REACH)).clamp(-0.98, 0.98).split(1, 1)
+    return sample(eyes, torch.cat([x / 2 + right - 0.5, y], 1))

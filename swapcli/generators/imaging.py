@@ -1,0 +1,67 @@
+"""Small operations on batches of square maps (B, C, H, W). Lengths are in crop coordinates: a map is 2 wide."""
+
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_BLACK, _WHITE = -0.04, 1.15  # beyond the real ends, so that noise at those does not dominate
+
+
+def to_exposure(colour: Tensor) -> Tensor:
+    """Undo a camera's S-curve, roughly. Light adds in this space, and brightening rolls off instead of clipping."""
+    return ((colour - _BLACK) / (_WHITE - colour)).log()
+
+
+def to_colour(exposure: Tensor) -> Tensor:
+    return exposure.sigmoid() * (_WHITE - _BLACK) + _BLACK
+
+
+def centres(size: int, device: torch.device) -> Tensor:
+    return (torch.arange(size, device=device) * 2 + 1) / size - 1
+
+
+@cache
+def pixel_grid(size: int, device: torch.device) -> Tensor:
+    """(1, 2, size, size): each pixel's own x and y."""
+    return torch.stack(torch.meshgrid(centres(size, device), centres(size, device), indexing="xy"))[None]
+
+
+def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
+    """Read `maps` at positions (B, 2, H, W). A single map serves a whole batch."""
+    grid = where.permute(0, 2, 3, 1)
+    return F.grid_sample(maps.expand(len(where), -1, -1, -1), grid, mode, "border", align_corners=False)
+
+
+@cache
+def _gaussian(size: int, sigma: float, device: torch.device) -> Tensor:
+    distance = (centres(size, device)[:, None] - centres(size, device)) / sigma
+    weights = torch.exp(-distance.square() / 2) * (distance.abs() < 5)  # denormal tails are slow to multiply
+    return weights / weights.sum(1, keepdim=True)
+
+
+def blur(maps: Tensor, sigma: float) -> Tensor:
+    """Gaussian blur as two matrix products: for small maps, the fastest way at any width."""
+    matrix = _gaussian(maps.shape[-1], sigma, maps.device)
+    return matrix @ maps @ matrix.T
+
+
+def spread(maps: Tensor, weight: Tensor, sigma: float, prior: Tensor | float = 0, doubt: float = 0.02) -> Tensor:
+    """Blur what `weight` trusts. Where nothing trusted is near, the result tends to `prior`."""
+    blurred = blur(torch.cat([maps * weight, weight], 1), sigma)
+    return (blurred[:, :-1] + prior * doubt) / (blurred[:, -1:] + doubt)
+
+
+def average(maps: Tensor, weight: Tensor) -> Tensor:
+    return (maps * weight).sum((2, 3), keepdim=True) / (weight.sum((2, 3), keepdim=True) + 1e-3)
+
+
+def ramp(values: Tensor, start: float, end: float) -> Tensor:
+    """0 at `start`, rising smoothly to 1 at `end`."""
+    t = ((values - start) / (end - start)).clamp(0, 1)
+    return t * t * (3 - 2 * t)
+
+
+def grey(colour: Tensor) -> Tensor:
+    return colour.mean(1, keepdim=True)

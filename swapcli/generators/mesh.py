@@ -1,0 +1,98 @@
+"""The mesh generator: the source's texture and face shape, on the target's pose, expression and light."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.faces.parse import resized
+from swapcli.generators.appearance import Appearance, appearance_of, atlas_size, one_person
+from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.colour import recolour
+from swapcli.generators.eyes import draw_eyes, eye_rows
+from swapcli.generators.face_model import face_model
+from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, sample, to_colour, to_exposure
+from swapcli.generators.lighting import LIGHT_SIZE, relight
+from swapcli.generators.reshape import Reshaper
+from swapcli.generators.scene import Scene, stage
+from swapcli.networks.parser import FACE, SIZE, Part
+
+
+@dataclass(frozen=True)
+class Layers:
+    """A swap before it is flattened. Pictures are at the crop's resolution."""
+
+    scene: Scene
+    direction: Tensor  # (B, 3): where the head points
+    target: Tensor  # in the new face shape
+    face: Tensor  # the source's, relit
+    opacity: Tensor  # of `face` over `target`
+    alpha: Tensor  # of the two together over the untouched picture
+
+    def flatten(self, face: Tensor, strength: float) -> Patch:
+        return Patch(torch.lerp(self.target, face, self.opacity * strength).clamp(0, 1), self.alpha)
+
+
+class MeshGenerator(Generator[Appearance]):
+    def __init__(self, device: torch.device) -> None:
+        self.model = face_model(device)
+        self.reshape = Reshaper(self.model.shape)
+
+    def identify(self, photos: Sequence[Crops]) -> Appearance:
+        return one_person([appearance_of(photo, self.model) for photo in photos])
+
+    def render(self, identity: Appearance, targets: Crops, look: Look) -> Patch:
+        layers = self.layers(identity, targets, look)
+        return layers.flatten(layers.face, look.strength)
+
+    def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
+        size, atlas = targets.size, self.model.atlas
+        offsets, direction = self.reshape(source.shape, targets.mesh)
+        scene = stage(targets, offsets * look.strength, atlas)
+        light = relight(source.seen_from(direction, LIGHT_SIZE), targets, self.model)
+        image, alpha, shift = targets.image, scene.moved, torch.zeros_like(light.tone)
+        if look.skin == "source":
+            skin, shift = _all_skin(targets.parts), (source.tone - light.tone) * look.strength
+            image = to_colour(to_exposure(image) + resized(skin * shift, size))
+            alpha = alpha.maximum(resized(ramp(skin, 0, 0.02), alpha.shape[-1]))
+        where = scene.origins(size)
+        target = sample(image, where, "bicubic")
+
+        uv, on_mesh = scene.atlas_at(size)
+        exposure = sample(source.seen_from(direction, atlas_size(size)), uv, "bicubic")
+        opacity = sample(atlas.opacity(256), uv)
+        rows = eye_rows(size)
+        eyes = draw_eyes(source.eyes, targets.mesh, where[:, :, rows])
+        eyeball = ramp(sample(atlas.depth("eyes", 256), uv[:, :, rows]), 0, 0.025) * eyes[:, 3:]
+        eyeball = eyeball * float(
+            ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)
+        )  # blurred eyes look dead
+        exposure[:, :, rows] = torch.lerp(exposure[:, :, rows], eyes[:, :3], eyeball)
+        opacity[:, :, rows] = (opacity[:, :, rows] + eyeball).clamp_max(1)
+
+        gain = resized(sample(light.gain + shift, scene.atlas_at(SIZE)[0]), size)
+        face = to_colour(recolour(exposure, light.grade) + gain)
+        opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
+        if source.resolution < 0.8 * size:
+            bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
+            face = face + _grain(target, source.resolution) * sample(bare, where)
+        return Layers(scene, direction, target, face, opacity, resized(alpha, size).maximum(ramp(opacity, 0, 0.05)))
+
+
+def _grain(image: Tensor, resolution: float) -> Tensor:
+    """The pores and noise that a crop of that resolution would lack. Strong edges belong to features, and are left out."""
+    detail = grey(image)
+    detail = detail - resized(resized(detail, int(resolution)), image.shape[-1])
+    return detail / (1 + (detail / 0.05).square())
+
+
+def _all_skin(parts: Tensor) -> Tensor:
+    """The face, ears and neck, fading towards the crop's border."""
+    skin = (
+        parts[:, FACE].sum(1, keepdim=True) + (parts[:, Part.BODY] - parts[:, Part.EYE] - parts[:, Part.MOUTH])[:, None]
+    )
+    return ramp(blur(skin, 0.01), 0.1, 0.9) * ramp(
+        pixel_grid(SIZE, parts.device).abs().amax(1, keepdim=True), 0.99, 0.85
+    )

@@ -1,0 +1,38 @@
+"""Giving the target's mesh the source's face shape, and keeping the target's pose and expression."""
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.pose import gaps, rigid_fit
+from swapcli.faces.topology import GAPS, RIGID
+from swapcli.generators.face_model import ShapeModel
+from swapcli.generators.imaging import ramp
+
+# How much of each gap stays the target's. The lips must part exactly as they did, since the teeth are the target's;
+# the size of the eyes and the mouth is partly identity.
+_HELD = dict(zip(GAPS, (1.0, 0.65, 0.65, 0.85, 0.85), strict=True)) | {(81, 178): 1.0, (311, 402): 1.0}
+
+
+class Reshaper:
+    def __init__(self, model: ShapeModel) -> None:
+        self.model = model
+        identity = torch.eye(len(model.basis), device=model.basis.device)
+        # Codes are whitened, so these are the shares of each direction's variance that lie between people.
+        # Weighting by the shares themselves blurs the likeness: only what is nearly all noise is held back.
+        share, axes = torch.linalg.eigh((identity - model.within).cpu())
+        between = (axes * ramp(share, -0.1, 0.12) @ axes.T).to(identity.device)
+
+        # How each gap answers to the code, and the likeliest change of expression that puts the gaps back.
+        wider, narrower = (gaps(model.mean + model.offsets(step * identity), tuple(_HELD)) for step in (0.05, -0.05))
+        response = (wider - narrower) / 0.1
+        undo = torch.linalg.solve(response.T @ model.within @ response, response.T @ model.within)
+        self.transfer = between @ (identity - response * response.new_tensor(list(_HELD.values())) @ undo)
+
+    def __call__(self, source: Tensor, mesh: Tensor) -> tuple[Tensor, Tensor]:
+        """How far each vertex moves (B, 468, 3) for source codes (B, K), and where each head points (B, 3)."""
+        mean, rigid = self.model.mean, list(RIGID)
+        own, rotation, scale = self.model.encode(mesh)
+        shape = mean + self.model.offsets((source - own) @ self.transfer)
+        # Some of a change in shape looks like a turn of the head. Take that part out.
+        turn, _ = rigid_fit(shape[:, rigid], mean[rigid])
+        return (shape @ turn.mT - mean) @ rotation * scale, rotation[:, 2]

@@ -1,0 +1,77 @@
+"""A target with its new face shape: where everything moves, and what may be painted."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.faces.parse import resized
+from swapcli.faces.topology import VERTICES
+from swapcli.generators.atlas import Atlas
+from swapcli.generators.imaging import blur, centres, pixel_grid, ramp, sample
+from swapcli.generators.raster import interpolate, nearest_triangles
+from swapcli.networks.parser import FACE, SIZE, Part
+
+_FLOW_GRID = 32
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Maps are (B, C, G, G), on a grid that is coarser than a large crop."""
+
+    flow: Tensor  # from each pixel to its place in the target
+    uv: Tensor  # its place in the atlas, multiplied by `on_mesh`
+    on_mesh: Tensor
+    visible: Tensor  # 1 where the face shows, 0 where something is in front of it
+    moved: Tensor  # 1 wherever the flow changes the picture
+
+    def origins(self, size: int) -> Tensor:
+        """(B, 2, size, size): sampling the target there gives it its new shape."""
+        return pixel_grid(size, self.flow.device) + resized(self.flow, size)
+
+    def atlas_at(self, size: int) -> tuple[Tensor, Tensor]:
+        """Atlas coordinates at another size, and where they hold."""
+        both = resized(torch.cat([self.uv, self.on_mesh], 1), size)
+        return both[:, :2] / both[:, 2:].clamp_min(1e-3), both[:, 2:]
+
+
+def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
+    """Move the mesh by `offsets` (B, 468, 3). Whatever crosses the face stays, and holds the skin around it."""
+    mesh, parts = targets.mesh[:, :VERTICES], targets.parts
+    grid = min(max(SIZE, targets.size // 2), 384) if targets.size > 384 else SIZE
+    face = parts[:, FACE].sum(1, keepdim=True)
+    inner = ramp(_splat(mesh, mesh[..., :0], 0.09)[1], 12, 20)  # hair counts as crossing only well inside the outline
+    crossing = ramp(parts[:, Part.COVER, None] + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
+    pinned = ramp(blur(crossing, 0.02), 0.02, 0.25)
+    held = ramp(blur(resized(pinned, _FLOW_GRID), 0.08), 0, 0.55)
+    offsets = offsets * (1 - sample(held, mesh[..., :2].mT[..., None])[:, 0])
+    moved_mesh = mesh + offsets
+
+    nearest = nearest_triangles(moved_mesh, atlas.triangles, grid)
+    values = torch.cat([atlas.uv.expand(len(mesh), -1, -1), -offsets[..., :2]], 2)
+    uv, exact = interpolate(moved_mesh, atlas.triangles, nearest, values).split(2, 1)
+    on_mesh = (nearest >= 0)[:, None].float()
+
+    # The surroundings follow the outline, less and less with distance.
+    near, near_weight = _splat(moved_mesh, -offsets[..., :2], 0.05)
+    far, far_weight = _splat(moved_mesh, -offsets[..., :2], 0.16)
+    edge = ramp(pixel_grid(_FLOW_GRID, mesh.device).abs().amax(1, keepdim=True), 0.97, 0.8)
+    around = (near + 0.05 * far) / (near_weight + 0.05 * far_weight + 0.12) * edge
+    interior = resized(ramp(blur(resized(on_mesh, 64), 0.04), 0.6, 0.98), grid) * on_mesh
+    free = 1 - resized(pinned, grid)
+    flow = torch.lerp(resized(around, grid), exact, interior) * free
+    moved = ramp(resized(far_weight * edge, grid), 0.05, 0.3) * ramp(free, 0, 0.05)
+
+    paintable = ramp(face - parts[:, Part.MOUTH, None] * 0.5, 0.15, 0.55)
+    visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
+    return Scene(flow * moved, uv, on_mesh, visible, moved)
+
+
+def _splat(points: Tensor, values: Tensor, sigma: float) -> tuple[Tensor, Tensor]:
+    """Gaussian-weighted sums on the flow grid: of per-vertex values (B, V, C), and of the weights themselves."""
+    distance = (centres(_FLOW_GRID, points.device)[:, None, None] - points[:, None, :, :2]) / sigma
+    across, down = torch.exp(-distance.square().clamp_max(40) / 2).unbind(3)
+    weighted = torch.cat([values, torch.ones_like(points[..., :1])], 2).mT[:, :, None] * down[:, None]
+    sums = weighted @ across.mT[:, None]
+    return sums[:, :-1], sums[:, -1:]

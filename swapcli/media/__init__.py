@@ -1,0 +1,1 @@
+"""Pictures, video, the label and the content check."""

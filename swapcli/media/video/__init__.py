@@ -1,0 +1,1 @@
+"""Reading, encoding and muxing video with PyAV."""

@@ -1,0 +1,1 @@
+"""Whole jobs: photos, progressive runs and video."""

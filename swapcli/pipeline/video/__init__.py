@@ -1,0 +1,1 @@
+"""A video job: survey the people, cast them, render, and report."""

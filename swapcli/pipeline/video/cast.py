@@ -1,0 +1,61 @@
+"""Giving each person in a clip their source."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from swapcli.faces.people import Person
+from swapcli.faces.recognise import SURELY_SAME
+from swapcli.faces.select import Choice, Source, assign
+from swapcli.pipeline.sources import RANDOM, Sources
+
+
+@dataclass(frozen=True)
+class Role:
+    number: int  # as `swapcli faces` has it
+    person: Person
+    source: Source
+
+
+class Casting:
+    """Remembers its made-up people, so that they stay the same over the clips of one command."""
+
+    def __init__(self, sources: Sources, source: Source | None, choice: Choice) -> None:
+        self.anonymous = source is None and not choice.mapping
+        self.sources, self.source = sources, RANDOM if self.anonymous else source
+        self.choice = replace(choice, face="all") if self.anonymous and not (choice.face or choice.like) else choice
+        self.invented: list[tuple[np.ndarray, str]] = []
+
+    def cast(self, people: list[Person], seed: int) -> list[Role]:
+        numbered = list(enumerate(people, 1))
+        if self.anonymous and self.choice.keep:
+            numbered += self._doubtful_tracks(numbered)
+        embeddings = np.array([person.embedding for _, person in numbered])
+        prominence = [person.prominence for _, person in numbered]
+        chosen = assign(self.choice, self.source, prominence, lambda path: embeddings @ self.sources.reference(path))
+        roles: list[Role] = []
+        for index, source in sorted(chosen.items()):
+            if source == RANDOM:
+                source = self._invent(
+                    embeddings[index], np.random.default_rng((seed, index)), [role.source for role in roles]
+                )
+            roles.append(Role(*numbered[index], source))
+        return roles
+
+    def _doubtful_tracks(self, numbered: list[tuple[int, Person]]) -> list[tuple[int, Person]]:
+        """Take from each spared person the tracks that are not surely theirs, to be hidden like anybody else."""
+        kept, apart = np.array([self.sources.reference(path) for path in self.choice.keep]), []
+        for number, person in numbered:
+            doubtful = [track for track in person.tracks if (kept @ track.embedding).max() < SURELY_SAME]
+            if 0 < len(doubtful) < len(person.tracks):
+                person.tracks = [track for track in person.tracks if track not in doubtful]
+                apart += [(number, Person([track])) for track in doubtful]
+        return apart
+
+    def _invent(self, embedding: np.ndarray, random: np.random.Generator, taken: list[Source]) -> str:
+        known = [(float(embedding @ other), source) for other, source in self.invented if source not in taken]
+        likeness, source = max(known, default=(-1, ""))
+        if likeness < SURELY_SAME - 0.1:
+            source = self.sources.stranger_to(embedding[None], random)
+            self.invented.append((embedding, source))
+        return source

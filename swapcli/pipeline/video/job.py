@@ -1,0 +1,163 @@
+"""Swapping faces in clips, from the checks before to the report after."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from swapcli.errors import NoFaceError, SwapError, UsageError, explain
+from swapcli.faces.select import Choice, Source
+from swapcli.files import fingerprint
+from swapcli.generators.base import Look
+from swapcli.media.picture import Picture, write_picture
+from swapcli.media.video.clip import Clip, Span
+from swapcli.media.video.frame import Frame
+from swapcli.outputs import protect_inputs, refuse_existing
+from swapcli.pipeline.jobs import Location
+from swapcli.pipeline.models import Models
+from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp
+from swapcli.pipeline.video.cast import Casting, Role
+from swapcli.pipeline.video.destinations import Destination, existing_files, name_destinations
+from swapcli.pipeline.video.render import Renderer
+from swapcli.pipeline.video.report import VideoReport, make_report
+from swapcli.pipeline.video.script import Cue, cues_for
+from swapcli.pipeline.video.survey import Survey
+from swapcli.pipeline.video.workspace import workspace
+from swapcli.progress import log, progress
+from swapcli.runtime import in_parallel
+
+CHUNK = 8  # frames rendered together
+PART = 32 * CHUNK  # frames that an interruption can lose
+_GLIMPSES = (0.1, 0.35, 0.6, 0.85)
+
+
+@dataclass(frozen=True)
+class VideoOptions:
+    start: float = 0  # seconds
+    end: float | None = None
+    codec: str | None = None
+    crf: int | None = None
+    fps: float = 25  # of numbered pictures
+    matte: Location | None = None
+    preview: bool = False
+    force: bool = False
+
+
+class Videos:
+    def __init__(
+        self, models: Models, sources: Sources, source: Source | None, choice: Choice, look: Look, options: VideoOptions
+    ) -> None:
+        self.models, self.sources, self.options = models, sources, options
+        self.casting, self.span = Casting(sources, source, choice), Span(options.start, options.end)
+        self.anonymous, self.choice = self.casting.anonymous, self.casting.choice
+        if self.anonymous and look.strength < 1:
+            raise UsageError("a partial --strength leaves people recognisable, so it needs a --source")
+        self.renderer = Renderer(models, sources, look, self.anonymous, mattes=bool(options.matte))
+        self.given = [each for each in (source, *choice.mapping.values()) if each not in (None, RANDOM)]
+        self.inputs = [path for each in (*self.given, *choice.references) for path in files_of(each)]
+        self.settings = [source, choice, look, replace(options, force=False), models.settings, version("swapcli")]
+
+    def run(self, paths: Sequence[Location], output: Location | None) -> Iterator[VideoReport]:
+        options = self.options
+        destinations = name_destinations([Path(path) for path in paths], output, options.matte, options.preview)
+        written = [file for each in destinations for file in each.files()]
+        protect_inputs(written, self.inputs + [file for path in paths for file in existing_files(Path(path))])
+        self.models.prepare()
+        for source in self.given:  # a bad photo should fail now, not after the first pass
+            self.sources.identity(source)  # type: ignore[arg-type]
+        for reference in self.choice.references:
+            self.sources.reference(reference)
+        if self.anonymous:
+            log.info(
+                "No --source, so anonymising: each face becomes a made-up person. Voice, hair and body are not hidden."
+            )
+            log.info("Subtitles, chapters and text tags are dropped.")
+        for destination in destinations:
+            try:
+                refuse_existing(destination.files(), options.force)
+                clip = Clip(destination.clip, self.span, options.fps)
+                yield self._preview(clip, destination.output) if options.preview else self._swap(clip, destination)
+            except (SwapError, OSError, MemoryError) as error:
+                yield VideoReport(destination.clip, destination.output, error=explain(error, destination.output))
+
+    def _cast(self, survey: Survey) -> list[Role]:
+        try:
+            # Seeded by the file, so that a preview and a resumed run meet the same made-up people.
+            return self.casting.cast(survey.people, int(fingerprint(stamp(survey.clip.files)), 16))
+        except NoFaceError as error:
+            raise NoFaceError(f"{survey.clip.path}: {error}") from error
+
+    def _work(
+        self, survey: Survey, roles: list[Role], chunks: Iterable[dict[int, Frame]]
+    ) -> Iterator[tuple[dict[int, Frame], list[Cue]]]:
+        for chunk in chunks:
+            yield (
+                chunk,
+                cues_for(survey, roles, range(min(chunk), max(chunk) + 1), self.anonymous, self.choice.face == "all"),
+            )
+
+    def _swap(self, clip: Clip, destination: Destination) -> VideoReport:
+        # Made-up people depend on the earlier clips of the command, so those are part of the key.
+        key = fingerprint(
+            stamp(clip.files + self.inputs), self.settings, [source for _, source in self.casting.invented]
+        )
+        with workspace(destination.output, key) as (folder, database):
+            picture, matte = destination.writers(
+                clip, folder, database, self.options.codec, self.options.crf, self.anonymous
+            )
+            survey = Survey(database, clip)
+            survey.take(self.models, clip.frames(), self.choice.needs_every_face)
+            roles = self._cast(survey)
+            database.executescript(
+                "CREATE TABLE IF NOT EXISTS events (frame, person, what); CREATE TABLE IF NOT EXISTS parts (frames)"
+            )
+            (resumed_at,) = database.execute("SELECT coalesce(max(frames), 0) FROM parts").fetchone()
+            if resumed_at:
+                log.info(f"{clip.path}: carrying on from frame {resumed_at}.")
+
+            frames = islice(enumerate(clip.frames()), resumed_at, None)
+            chunks = iter(lambda: dict(islice(frames, CHUNK)), {})
+            writers = [writer for writer in (picture, matte) if writer]
+            with progress(f"Swapping {clip.path.name}", "frames") as update:
+                for done in in_parallel(self.renderer, self._work(survey, roles, chunks), most=4):
+                    for index, frame in done.frames.items():
+                        picture.add(index, frame)
+                        if matte:
+                            matte.add(index, frame.with_pixels(done.mattes[index]))
+                    database.executemany("INSERT INTO events VALUES (?, ?, ?)", done.events)
+                    count = max(done.frames) + 1
+                    if count == survey.frames or (count % PART == 0 and destination.resumable):
+                        for writer in writers:
+                            writer.end_part()
+                        database.execute("INSERT INTO parts VALUES (?)", (count,))
+                        database.commit()
+                    update(count, survey.frames)
+            for writer in reversed(writers):  # the picture last: once it exists, the job counts as done
+                writer.finish()
+            return make_report(database, survey, roles, destination.output, resumed_at)
+
+    def _preview(self, clip: Clip, output: Path) -> VideoReport:
+        """Before and after, side by side. Only a face's number needs the whole clip to be surveyed."""
+        with closing(sqlite3.connect("")) as database:
+            survey = Survey(database, clip)
+            if str(self.choice.face).isdecimal():
+                survey.take(self.models, clip.frames(), thorough=True)
+                wanted = {int(share * survey.frames) for share in _GLIMPSES}
+                frames = {index: frame for index, frame in enumerate(clip.frames()) if index in wanted}
+            else:
+                frames = dict(enumerate(clip.glimpses(_GLIMPSES)))
+                survey.take(self.models, frames.values(), self.choice.needs_every_face, apart=True)
+            roles, rows = self._cast(survey), []
+            for chunk, cues in self._work(survey, roles, ({index: frame} for index, frame in frames.items())):
+                (frame,) = chunk.values()
+                shrink = min(1, 960 / max(frame.shape))
+                before = frame.overview(shrink)
+                self.renderer((chunk, cues))
+                rows.append(np.hstack([before, frame.overview(shrink)]))
+        write_picture(Picture(np.vstack(rows)), output)
+        return VideoReport(clip.path, output, len(rows), people={role.number: role.source for role in roles})

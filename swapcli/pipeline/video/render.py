@@ -1,0 +1,80 @@
+"""Carrying out the cues on a few consecutive frames."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+
+from swapcli.faces.align import alignment
+from swapcli.faces.crops import Crops, crop_faces, crop_size
+from swapcli.faces.mesh import Face
+from swapcli.faces.recognise import SAME_PERSON
+from swapcli.faces.steady import steady_maps, steady_mesh
+from swapcli.generators.base import Look, Patch
+from swapcli.generators.conceal import concealed
+from swapcli.generators.paste import Placed, place
+from swapcli.generators.reframe import arcface_crops
+from swapcli.media.video.frame import Frame
+from swapcli.pipeline.models import Models
+from swapcli.pipeline.sources import Sources
+from swapcli.pipeline.video.cast import Role
+from swapcli.pipeline.video.script import Cue
+from swapcli.runtime import batch_size
+
+_LARGEST_CROP = 1024
+
+
+@dataclass
+class Rendered:
+    frames: dict[int, Frame]
+    mattes: dict[int, np.ndarray]  # empty unless they were asked for
+    events: list[tuple[int, int, str]] = field(default_factory=list)  # frame, person's number or 0, swapped or blurred
+
+    def lay(self, index: int, placed: Placed, number: int, what: str) -> None:
+        frame = self.frames[index]
+        before = frame[placed.box]
+        frame.change(placed.box, before, placed.over(before))
+        if self.mattes:
+            placed.mark(self.mattes[index], grow=2)  # colour is stored for 2 x 2 pixels at a time
+        self.events.append((index, number, what))
+
+
+class Renderer:
+    def __init__(self, models: Models, sources: Sources, look: Look, anonymous: bool, mattes: bool) -> None:
+        self.models, self.sources, self.look, self.anonymous, self.mattes = models, sources, look, anonymous, mattes
+
+    @torch.inference_mode()
+    def __call__(self, work: tuple[dict[int, Frame], list[Cue]]) -> Rendered:
+        frames, cues = work
+        done = Rendered(frames, {i: np.zeros(frame.shape[:2], np.uint8) for i, frame in frames.items() if self.mattes})
+        for cue in cues:
+            if cue.role and cue.swap and self.look.strength:
+                self._swap(cue, cue.role, done)
+        for cue in cues:
+            for index, box in cue.hide.items():
+                done.lay(index, concealed(frames[index], box), cue.role.number if cue.role else 0, "blurred")
+        return done
+
+    def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
+        faces = {index: Face(steady_mesh(cue.meshes, index), 0) for index in cue.swap}
+        size = min(crop_size(max(face.size for face in faces.values())), _LARGEST_CROP)
+        crops = crop_faces([(done.frames[index], face) for index, face in faces.items()], size, self.models.parser)
+        crops = replace(crops, parts=steady_maps(crops.parts, jitter=0.4), consecutive=True)
+        identity, step = self.sources.identity(role.source), batch_size(self.models.device, size)
+        for start in range(0, len(crops), step):
+            batch = crops[start : start + step]
+            patch = self.models.generator.render(identity, batch, self.look)
+            known = self._still_known(patch, batch, role) if self.anonymous else [False] * len(batch)
+            for row, index in enumerate(cue.swap[start : start + step]):
+                placed = place(patch, row, alignment(faces[index].mesh), done.frames[index].shape)
+                done.lay(index, placed, role.number, "swapped")
+                if known[row]:
+                    cue.hide[index] = faces[index].box
+
+    def _still_known(self, patch: Patch, crops: Crops, role: Role) -> list[bool]:
+        """Whether each result resembles the person as a whole. One that does taints the frames beside it."""
+        result = torch.lerp(crops.image, patch.colour, patch.alpha)
+        likeness = (
+            self.models.recogniser.embed_crops(arcface_crops(result, crops.mesh)).cpu().numpy() @ role.person.embedding
+        )
+        return [bool(likeness.max() >= SAME_PERSON)] * len(crops)

@@ -1,0 +1,148 @@
+"""The first pass over a clip: check its content, and find who is where in every frame."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from swapcli.errors import NoFaceError, UsageError
+from swapcli.faces.detect import SMALLEST, WORKING_FACE, Proposal
+from swapcli.faces.mesh import Face
+from swapcli.faces.people import Person, people_of
+from swapcli.faces.track import Track, Tracker
+from swapcli.media import content
+from swapcli.media.video.clip import Clip
+from swapcli.media.video.frame import Frame
+from swapcli.pipeline.models import Models
+from swapcli.progress import progress
+from swapcli.runtime import in_parallel
+
+_RUN_SECONDS, _RUN_FRAMES = 0.4, 12  # between detections
+_CUT = 0.07  # mean change in brightness, beyond that of the frame before
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS frames (frame INTEGER PRIMARY KEY, time, shot);
+CREATE TABLE IF NOT EXISTS faces (frame, track, logit, mesh, PRIMARY KEY (track, frame));
+CREATE TABLE IF NOT EXISTS doubts (first, last, box);
+CREATE TABLE IF NOT EXISTS tracks (fields);
+"""
+
+
+@dataclass
+class _Run:
+    frames: list[Frame]
+    after_cut: bool
+    checked: bool  # for content
+
+
+class Survey:
+    """Meshes stay in the database, so memory does not grow with the clip. A finished survey is found there again."""
+
+    def __init__(self, database: sqlite3.Connection, clip: Clip) -> None:
+        self.database, self.clip = database, clip
+        database.executescript(_TABLES)
+        self.people: list[Person] = []
+        self.frames = 0
+
+    def take(self, models: Models, frames: Iterable[Frame], thorough: bool, apart: bool = False) -> None:
+        """`apart` says that the frames are not consecutive."""
+        if not self.database.execute("SELECT 1 FROM frames").fetchone():
+            with self.database:
+                self._follow(models, _runs(frames, apart), thorough)
+        (self.frames,) = self.database.execute("SELECT count(*) FROM frames").fetchone()
+        if not self.frames:
+            raise UsageError(f"{self.clip.path}: has no frames from --start to --end")
+        tracks = [_track_from(json.loads(fields)) for (fields,) in self.database.execute("SELECT fields FROM tracks")]
+        self.people = people_of(tracks, pause=round(self.clip.rate))
+        if not self.people:
+            raise NoFaceError(f"{self.clip.path}: no face found")
+
+    def _follow(self, models: Models, runs: Iterator[_Run], thorough: bool) -> None:
+        tracker, tracks, start = Tracker(models.detector, models.recogniser), {}, 0
+
+        def inspect(run: _Run) -> tuple[_Run, list[Proposal]]:
+            frame = run.frames[-1]
+            side = min(frame.shape[:2])
+            smallest = max(24, side / 45) if thorough else max(SMALLEST, side / 14)
+            shrink = min(1, max(WORKING_FACE / smallest, content.SIZE / max(frame.shape)))
+            overview = frame.overview(shrink)
+            if run.checked:
+                content.check_content(overview, f"{self.clip.path} at {frame.time - self.clip.origin:.1f} s")
+            for turns in range(4 if run.after_cut else 1):  # footage can lie on its side without saying so
+                if found := models.detector.propose(overview, smallest * shrink, turns, zoom=1 / shrink):
+                    break
+            return run, found
+
+        with progress(f"Finding faces in {self.clip.path.name}", "frames") as update:
+            for run, proposals in in_parallel(inspect, runs, most=2):
+                if run.after_cut:
+                    tracker.cut()
+                found, end = tracker.follow(run.frames, start, proposals), start + len(run.frames)
+                times = [
+                    (index, frame.time - self.clip.origin, tracker.shot)
+                    for index, frame in enumerate(run.frames, start)
+                ]
+                self.database.executemany("INSERT INTO frames VALUES (?, ?, ?)", times)
+                for track, faces in found.faces.items():
+                    tracks[track.number] = track
+                    for index, face in faces.items():
+                        (face,) = models.detector.polish(run.frames[index - start], [face])
+                        self.database.execute(
+                            "INSERT INTO faces VALUES (?, ?, ?, ?)",
+                            (index, track.number, face.logit, face.mesh.tobytes()),
+                        )
+                doubts = [(start, end + _RUN_FRAMES - 1, json.dumps(box.tolist())) for box in found.doubts]
+                self.database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", doubts)
+                start = end
+                update(end, round(self.clip.length * self.clip.rate) or None)
+        rows = (
+            (json.dumps(vars(track) | {"face": track.face.mesh}, default=np.ndarray.tolist),)
+            for track in tracks.values()
+        )
+        self.database.executemany("INSERT INTO tracks VALUES (?)", rows)
+
+    def faces(self, track: Track, first: int, last: int) -> dict[int, Face]:
+        query = "SELECT frame, logit, mesh FROM faces WHERE track = ? AND frame BETWEEN ? AND ?"
+        rows = self.database.execute(query, (track.number, first, last))
+        return {frame: Face(np.frombuffer(mesh, np.float32).reshape(-1, 3), logit) for frame, logit, mesh in rows}
+
+    def doubts(self, first: int, last: int) -> list[tuple[int, int, np.ndarray]]:
+        """Boxes that may hold a face without a mesh, with the frames in which it may be there."""
+        rows = self.database.execute("SELECT * FROM doubts WHERE first <= ? AND last >= ?", (last, first))
+        return [(start, end, np.array(json.loads(box))) for start, end, box in rows]
+
+    def shots(self, first: int, last: int) -> dict[int, int]:
+        return dict(self.database.execute("SELECT frame, shot FROM frames WHERE frame BETWEEN ? AND ?", (first, last)))
+
+    def time_of(self, frame: int) -> float:
+        """Seconds from the clip's beginning."""
+        return round(self.database.execute("SELECT time FROM frames WHERE frame = ?", (frame,)).fetchone()[0], 3)
+
+
+def _track_from(fields: dict) -> Track:
+    arrays = {name: np.array(fields[name]) for name in ("entry", "embeddings", "latest")}
+    return Track(**fields | arrays | {"face": Face(np.array(fields["face"]), 0), "best": tuple(fields["best"])})
+
+
+def _runs(frames: Iterable[Frame], apart: bool) -> Iterator[_Run]:
+    """Short runs that never span a cut. A shot's first frame is a run by itself, so it is always searched and checked."""
+    waiting: list[Frame] = []
+    before, motion, checked_at = None, 0.0, 0.0
+    for frame in frames:
+        change = float(np.abs(frame.thumbnail - before).mean()) if before is not None else np.inf
+        is_cut = apart or change > _CUT + 2 * motion
+        before, motion = frame.thumbnail, 0 if is_cut else change
+        if waiting and (is_cut or len(waiting) == _RUN_FRAMES or frame.time - waiting[0].time >= _RUN_SECONDS):
+            due = is_cut or frame.time - checked_at > 1 - _RUN_SECONDS
+            checked_at = waiting[-1].time if due else checked_at
+            yield _Run(waiting, after_cut=False, checked=due)
+            waiting = []
+        if is_cut:
+            checked_at = frame.time
+            yield _Run([frame], after_cut=True, checked=True)
+        else:
+            waiting.append(frame)
+    if waiting:
+        yield _Run(waiting, after_cut=False, checked=True)

@@ -1,0 +1,38 @@
+"""The hidden folder beside an output in which an unfinished job waits."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from swapcli.errors import ContentRefusedError, NoFaceError, SwapError, UsageError
+from swapcli.files import cache_dir, fingerprint
+
+
+@contextmanager
+def workspace(output: Path, key: str) -> Iterator[tuple[Path, sqlite3.Connection]]:
+    """A folder and a database that outlive an interruption. Work done under another `key` is thrown away."""
+    name = fingerprint(output.resolve())
+    parent = next(folder for folder in output.absolute().parents if folder.is_dir())
+    folder = parent / f".swapcli-unfinished-{name[:8]}"
+    try:
+        lock = FileLock(cache_dir("locks") / name, timeout=0).acquire()
+    except Timeout as error:
+        raise SwapError(f"{output}: another swapcli is writing it") from error
+    with lock:
+        path = folder / f"{key}.sqlite"
+        if not path.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(mode=0o700)
+        try:
+            with closing(sqlite3.connect(path)) as database:
+                yield folder, database
+        except sqlite3.OperationalError as error:
+            raise SwapError(f"{output}: {error}; the same command carries on from the last finished part") from error
+        except (ContentRefusedError, NoFaceError, UsageError):  # the same command would only fail again
+            shutil.rmtree(folder)
+            raise
+        shutil.rmtree(folder)

@@ -1,0 +1,131 @@
+"""The one place that knows devices, precision, engines and threads."""
+
+import os
+import re
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeVar
+
+import onnxruntime
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+
+from swapcli.errors import SwapError, UsageError
+from swapcli.files import cache_dir, fingerprint, whole_file
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CPU = torch.device("cpu")
+_exporting = threading.Lock()  # torch's exporter keeps global state
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The named device. One that is asked for and absent is an error, never the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|mps|cuda(:\d{1,2})?", name):
+        raise UsageError(f"--device {name}: choose auto, cpu, cuda, cuda:N or mps")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SwapError(f"--device {name}: there is no such GPU ({torch.cuda.device_count()} found)")
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise SwapError("--device mps: there is no Apple GPU")
+    return device
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The reduced precision that is faster on this device, if any."""
+    return torch.float16 if device.type == "cuda" else None
+
+
+def autocast(device: torch.device) -> AbstractContextManager[object]:
+    dtype = half_precision(device)
+    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+
+
+def batch_size(device: torch.device, size: int) -> int:
+    """How many crops of this size to render at once: what fits a CPU's cache, or keeps a GPU busy."""
+    return max(1, (4 if device.type == "cpu" else 128) * 256**2 // size**2)
+
+
+def onnx_session(model: Path | bytes) -> onnxruntime.InferenceSession:
+    """A one-thread session: the networks are small, so cores are better spent on several faces at once."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class Engine:
+    """Runs a network for inference: as a cached ONNX export on the CPU, in torch elsewhere.
+
+    `key` names the weights. `build` is called only when there is no export of them yet. The network takes
+    and returns tensors whose first dimension is the batch; their other dimensions never change.
+    """
+
+    def __init__(self, key: str, build: Callable[[], nn.Module], device: torch.device, export: bool = True) -> None:
+        self.key, self.build, self.device = key, build, device
+        self.network = None if export and device.type == "cpu" else build().eval().to(device)
+        self.session: onnxruntime.InferenceSession | None = None
+
+    def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        outputs = self._run_export(inputs) if self.network is None else self._run_torch(self.network, inputs)
+        if not all(output.sum().isfinite() for output in outputs):
+            raise SwapError("a network returned numbers that are not finite: its weights are damaged")
+        return outputs
+
+    @torch.no_grad()
+    def _run_torch(self, network: nn.Module, inputs: Sequence[Tensor]) -> list[Tensor]:
+        def run() -> list[Tensor]:
+            result = network(*(tensor.to(self.device) for tensor in inputs))
+            return [tensor.float() for tensor in ([result] if isinstance(result, Tensor) else result)]
+
+        with autocast(self.device):
+            outputs = run()
+        overflowed = not all(output.sum().isfinite() for output in outputs)
+        return run() if overflowed else outputs
+
+    def _run_export(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        session = self.session or self._open(inputs)
+        names = [entry.name for entry in session.get_inputs()]
+        rows = [
+            session.run(None, {name: row[None].contiguous().numpy() for name, row in zip(names, sample, strict=True)})
+            for sample in zip(*inputs, strict=True)
+        ]
+        return [torch.cat([torch.from_numpy(part) for part in parts]) for parts in zip(*rows, strict=True)]
+
+    def _open(self, inputs: Sequence[Tensor]) -> onnxruntime.InferenceSession:
+        path = cache_dir("engines") / f"{fingerprint(self.key, version('swapcli'))}.onnx"
+        with _exporting, FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                with whole_file(path) as draft, warnings.catch_warnings(action="ignore"), torch.inference_mode(False):
+                    example = tuple(torch.zeros(1, *tensor.shape[1:]) for tensor in inputs)
+                    torch.onnx.export(self.build().eval(), example, draft, dynamo=False, opset_version=18)
+            self.session = self.session or onnx_session(path)
+        return self.session
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], most: int = 8) -> Iterator[Result]:
+    """`map` on a thread for each core, in order, never more than a few items ahead of the reader."""
+    threads = torch.get_num_threads()
+    workers = min(most, threads, os.cpu_count() or 1)
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(max(1, threads // workers),))
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

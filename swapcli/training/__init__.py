@@ -1,0 +1,1 @@
+"""Data sets, losses, one loop, and a recipe for each model."""

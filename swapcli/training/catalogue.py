@@ -1,0 +1,23 @@
+"""Every model and preset that can be trained."""
+
+from swapcli.errors import UsageError
+from swapcli.training.recipe import Recipe
+from swapcli.training.recipes.compact import CompactFaceSwapperRecipe, CompactTransformerRecipe
+from swapcli.training.recipes.encoder import EncoderRecipe
+from swapcli.training.recipes.paper import PaperFaceSwapperRecipe, PaperTransformerRecipe
+from swapcli.training.recipes.parser import ParserRecipe
+
+RECIPES: dict[tuple[str, str], type[Recipe]] = {
+    ("faceswapper", "compact"): CompactFaceSwapperRecipe,
+    ("faceswapper", "paper"): PaperFaceSwapperRecipe,
+    ("transformer", "compact"): CompactTransformerRecipe,
+    ("transformer", "paper"): PaperTransformerRecipe,
+    ("parser", "compact"): ParserRecipe,
+    ("encoder", "compact"): EncoderRecipe,
+}
+
+
+def recipe_class(model: str, preset: str) -> type[Recipe]:
+    if (model, preset) not in RECIPES:
+        raise UsageError(f"the {model} has no {preset} preset")
+    return RECIPES[model, preset]

@@ -1,0 +1,124 @@
+"""Fitting the statistical face model. It is all closed-form, so it needs no training loop."""
+
+import ast
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from swapcli.errors import UsageError
+from swapcli.faces.crops import Crops
+from swapcli.faces.parse import FaceParser
+from swapcli.faces.pose import rigid_fit
+from swapcli.faces.topology import VERTICES
+from swapcli.generators.appearance import unwrap
+from swapcli.generators.face_model import TEXTURE_SIZE, FaceModel, fold, pose_terms
+from swapcli.progress import progress
+from swapcli.runtime import CPU, in_parallel
+from swapcli.training.dataset import FaceSet
+from swapcli.training.recipe import as_images
+from swapcli.weights.manifest import fetch
+from swapcli.weights.store import Card, save_weights
+
+SHAPE_COMPONENTS = 80
+TEXTURE_COMPONENTS = 192
+MOST_TEXTURES = 6000
+
+
+def fit_face_model(faces: FaceSet, path: Path) -> None:
+    if len(faces) - len(faces.photos_of) < 2 * SHAPE_COMPONENTS or len(faces) < 2 * TEXTURE_COMPONENTS:
+        raise UsageError("the face model needs 400 pictures or more, with several of each person")
+    torch.manual_seed(0)
+    tensors = _fit_shape(torch.tensor(faces.meshes[:, :VERTICES]), torch.from_numpy(faces.people))
+    tensors |= {"triangles": _triangles(), "uv": _flatten(tensors["shape_mean"])}
+    no_texture = dict.fromkeys(("texture_mean", "texture_basis"), torch.empty(0, 0, 0, 0))
+    tensors |= _fit_texture(faces, FaceModel(tensors | no_texture), FaceParser(CPU))
+    save_weights(path, tensors, Card("face-model", training=[{"data": f"{len(faces)} faces, {faces.fingerprint}"}]))
+
+
+def _triangles() -> Tensor:
+    """MediaPipe lists each triangle as three edges in a row. Its file is parsed, never run."""
+    module = ast.parse(fetch("mesh-edges").read_text())
+    edges = next(
+        ast.literal_eval(node.value.args[0])
+        for node in module.body
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+        if ast.unparse(node.targets[0]) == "FACEMESH_TESSELATION"
+    )
+    return torch.tensor(edges, dtype=torch.int16)[:, 0].reshape(-1, 3)
+
+
+def _components(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Whitened codes of centred rows, and the basis that gives the rows back."""
+    left, strength, right = torch.svd_lowrank(rows, count + 32, niter=3)
+    root = len(rows) ** 0.5
+    return left[:, :count] * root, (right[:, :count] * strength[:count] / root).T
+
+
+def _fit_shape(meshes: Tensor, people: Tensor) -> dict[str, Tensor]:
+    centred = meshes - meshes.mean(1, keepdim=True)
+    mean = centred.mean(0)
+    for _ in range(2):
+        rotation, scale = rigid_fit(centred, mean)
+        upright = centred @ rotation.mT / scale
+        mean = _symmetric(upright.mean(0))
+    codes, basis = _components((upright - mean).flatten(1), SHAPE_COMPONENTS)
+    pose = pose_terms(rotation)
+    by_pose = torch.linalg.lstsq(pose - pose.mean(0), codes).solution
+    within = _within(codes - pose @ by_pose, people)
+    return {
+        "shape_mean": mean,
+        "shape_centre": meshes.mean((0, 1)),
+        "shape_basis": basis,
+        "shape_by_pose": by_pose,
+        "shape_within": within,
+    }
+
+
+def _within(codes: Tensor, people: Tensor) -> Tensor:
+    """The covariance among photos of one person."""
+    _, people, photos = people.unique(return_inverse=True, return_counts=True)
+    own_mean = torch.zeros(len(photos), codes.shape[1]).index_add(0, people, codes) / photos[:, None]
+    apart = codes - own_mean[people]
+    return apart.T @ apart / (len(codes) - len(photos))
+
+
+def _symmetric(mean: Tensor) -> Tensor:
+    mirrored = mean * torch.tensor([-1, 1, 1])
+    # The triangles are symmetric too, but the mean is so nearly so that each point's twin is simply the nearest.
+    return (mean + mirrored[torch.cdist(mean, mirrored).argmin(1)]) / 2
+
+
+def _flatten(mean: Tensor) -> Tensor:
+    """The frontal view, with the sides pulled outwards so that they get their share of the atlas."""
+    behind = (mean[:, 2:] - mean[:, 2].quantile(0.6)).clamp_min(0)
+    flat = mean[:, :2] * (1 + behind * torch.tensor([0.55, 0.25]))
+    low, high = flat.amin(0), flat.amax(0)
+    return (flat - (low + high) / 2) / (high - low) * 1.96
+
+
+def _fit_texture(faces: FaceSet, model: FaceModel, parser: FaceParser) -> dict[str, Tensor]:
+    def read(indices: np.ndarray) -> tuple[Tensor, ...]:
+        image = as_images(torch.from_numpy(faces.crops[indices])).contiguous()
+        seen = unwrap(Crops(image, torch.from_numpy(faces.meshes[indices]), parser(image), torch.ones(1)), model)
+        return fold(seen.texture, seen.known)
+
+    # One photo of everybody before a second of anybody.
+    turn = np.concatenate([np.arange(len(photos)) for photos in faces.photos_of])
+    chosen = np.concatenate(faces.photos_of)[np.argsort(turn, kind="stable")][:MOST_TEXTURES]
+    parts = []
+    with progress("Unwrapping faces", "batches") as update:
+        for part in in_parallel(read, batches := np.array_split(chosen, len(chosen) // 8)):
+            parts.append(part)
+            update(len(parts), len(batches))
+    textures, known = (torch.cat(column) for column in zip(*parts, strict=True))
+    mean = (textures * known).sum(0) / known.sum(0).clamp_min(1)
+    rows = ((textures - mean) * known).flatten(1)
+    hidden = (1 - known).expand(-1, 3, -1, -1).flatten(1)
+    codes, basis = _components(rows, 48)
+    codes, basis = _components(rows + hidden * (codes @ basis), TEXTURE_COMPONENTS)  # with the gaps guessed
+    return {
+        "texture_mean": mean,
+        "texture_basis": basis.unflatten(1, (3, TEXTURE_SIZE, TEXTURE_SIZE // 2)),
+    }

@@ -1,0 +1,1 @@
+"""One module for each model: its examples, losses and sample pictures."""

@@ -1,0 +1,96 @@
+"""The identity encoder learns to answer as an ArcFace model does, inside as well as at the end."""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from swapcli.errors import UsageError
+from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
+from swapcli.faces.recognise import SIZE, onnx_recogniser_file
+from swapcli.files import sha256
+from swapcli.networks.faceswapper import EMBEDDING, EncoderBlock, compact_encoder
+from swapcli.runtime import Engine
+from swapcli.training import augment
+from swapcli.training.dataset import FaceSet
+from swapcli.training.recipe import Plan, Recipe, Settings, Tensors, as_images
+
+HINT_SIZES = (14, 7)
+
+
+def teacher_with_hints(path: str) -> nn.Module:
+    """The ONNX recogniser, also returning its last residual sum at each of `HINT_SIZES`.
+
+    A few thousand people are too few to learn from embeddings alone; feature maps say far more about each.
+    """
+    import onnx
+    import onnx2torch
+
+    model = onnx.shape_inference.infer_shapes(onnx.load(path))
+    sums = {node.output[0] for node in model.graph.node if node.op_type == "Add"}
+    last = {
+        value.type.tensor_type.shape.dim[-1].dim_value: value for value in model.graph.value_info if value.name in sums
+    }
+    model.graph.output.extend(last[size] for size in HINT_SIZES if size in last)
+    return onnx2torch.convert(model)
+
+
+class EncoderRecipe(Recipe):
+    plan = Plan(steps=12_000, batch=32, rate=3e-3)
+
+    def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
+        super().__init__(faces, settings, device)
+        if not settings.recognizer or not settings.recognizer.lower().endswith(".onnx"):
+            raise UsageError("the encoder is distilled from an ArcFace-style model: pass --recognizer MODEL.onnx")
+        path = onnx_recogniser_file(settings.recognizer)
+        self.trained_against["recognizer"] = digest = sha256(path)
+        self.teacher = Engine(f"{digest} with hints", lambda: teacher_with_hints(str(path)), device)
+        self.network = self.encoder = compact_encoder()
+        embedding, *hints = self.teacher(torch.zeros(1, 3, SIZE, SIZE))
+        own = self._run(torch.zeros(2, 3, SIZE, SIZE))[1]
+        self.helpers = self.adapters = nn.ModuleDict(
+            {str(hint.shape[-1]): nn.Conv2d(own[hint.shape[-1]].shape[1], hint.shape[1], 1) for hint in hints}
+        )
+        self.adapters["end"] = (
+            nn.Identity() if embedding.shape[1] == EMBEDDING else nn.Linear(EMBEDDING, embedding.shape[1])
+        )
+
+    def _face(self, random: np.random.Generator) -> np.ndarray:
+        index = random.integers(len(self.faces))
+        to_arcface = np.vstack([alignment(self.faces.meshes[index], ARCFACE_TEMPLATE), (0, 0, 1)])
+        matrix = augment.jitter(random, 0.025, squeeze=0.04) @ to_arcface
+        return cv2.resize(
+            augment.warp(self.faces.crops[index], matrix, 2 * SIZE), (SIZE, SIZE), None, 0, 0, cv2.INTER_AREA
+        )
+
+    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
+        image = self._face(random)
+        if random.random() < 0.5:  # parts of two people make a third, whom the teacher can describe as well
+            share = np.clip(0.5 + augment.smooth_noise(random, SIZE, 4)[..., 0], 0, 1)
+            image = cv2.blendLinear(image, self._face(random), share, 1 - share)
+        return {"image": augment.degrade(augment.relight(image, random, 0.5), random, chance=0.15)}
+
+    def _run(self, x: Tensor) -> tuple[Tensor, dict[int, Tensor]]:
+        features = {}
+        for layer in self.encoder.model:
+            x = layer(x)
+            if isinstance(layer, EncoderBlock):
+                features[x.shape[-1]] = x
+        return self.encoder.final_layer(x.flatten(1)), features
+
+    def forward(self, batch: Tensors) -> Tensors:
+        embedding, features = self._run(as_images(batch["image"]) * 2 - 1)
+        inputs = {"end": embedding} | {str(size): value for size, value in features.items()}
+        return {name: adapter(inputs[name]) for name, adapter in self.adapters.items()}
+
+    def losses(self, batch: Tensors) -> Tensors:
+        embedding, *hints = self.teacher(as_images(batch["image"]) * 2 - 1)
+        terms = {"embedding": 1 - F.cosine_similarity(batch["end"], embedding).mean()}
+        for hint in hints:
+            size = str(hint.shape[-1])
+            terms[f"map{size}"] = F.mse_loss(batch[size], hint / hint.std())
+        return terms
+
+    def pictures(self, batch: Tensors) -> list[Tensor]:
+        return [as_images(batch["image"])]

@@ -1,0 +1,1 @@
+"""The manifest of models, their download, and our weight files."""
