@@ -14,8 +14,9 @@ import numpy as np
 import torch
 from skimage import data
 
-from swapcli.faces.parse import FaceParser, resized
+from swapcli.faces.parse import FaceParser
 from swapcli.networks.parser import FACE, Part
+from swapcli.resample import resized
 from swapcli.runtime import CPU
 from swapcli.training.dataset import SIZE, FaceSet
 from swapcli.training.recipe import as_images

@@ -16,7 +16,6 @@ from swapcli.evaluation.perceptual import ResNetFeatures, feature_distance
 from swapcli.faces.align import alignment, cut
 from swapcli.faces.crops import as_pixels, crop_faces
 from swapcli.faces.mesh import Face
-from swapcli.faces.parse import resized
 from swapcli.faces.select import Choice
 from swapcli.generators.base import Look
 from swapcli.media.content import check_content
@@ -27,6 +26,7 @@ from swapcli.pipeline.jobs import Job, plan, read_pairs
 from swapcli.pipeline.photo import Photos
 from swapcli.pipeline.sources import files_of
 from swapcli.progress import progress
+from swapcli.resample import resized
 from swapcli.runtime import in_parallel
 
 THUMBNAIL = 192

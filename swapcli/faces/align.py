@@ -4,27 +4,17 @@ Picture coordinates are in pixels, with (0, 0) at the top-left pixel's corner. C
 -1 to 1 across the crop at any resolution, as `grid_sample` has them. A matrix (2, 3) maps picture to crop.
 """
 
-from typing import Protocol
-
 import cv2
 import numpy as np
 
 from swapcli.faces.topology import FIVE_POINTS
+from swapcli.media.video.frame import Box, Frame
 
 _ARCFACE_PIXELS = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
 TEMPLATE = (_ARCFACE_PIXELS * 1.75 + (30, 34)) / 128 - 1
 ARCFACE_TEMPLATE = (_ARCFACE_PIXELS + 0.5) / 56 - 1
 
-Box = tuple[slice, slice]  # rows, columns
-
-
-class Pixels(Protocol):
-    """RGB (H, W, 3) that can be read a box at a time: an array, or a video frame that converts on demand."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __getitem__(self, box: Box, /) -> np.ndarray: ...
+Pixels = np.ndarray | Frame  # RGB (H, W, 3)
 
 
 def full_scale(pixels: np.ndarray) -> float:
@@ -76,21 +66,27 @@ def footprint(matrix: np.ndarray, shape: tuple[int, ...]) -> Box:
     return box_around(transform(np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]), invert(matrix)), shape, margin=2)
 
 
-def pixel_matrix(matrix: np.ndarray, size: int, box: Box, shrink: tuple[float, float] = (1, 1)) -> np.ndarray:
-    """OpenCV's form: from pixel indices of the box, shrunk by (x, y), to pixel indices of the crop."""
+def pixel_matrix(matrix: np.ndarray, size: int, box: Box, shrink: int = 1) -> np.ndarray:
+    """OpenCV's form: from pixel indices of the box, shrunk by a factor, to pixel indices of the crop."""
     linear = matrix[:, :2] * (size / 2)
-    first_centre = np.array([box[1].start, box[0].start]) + np.divide(shrink, 2)
+    first_centre = np.array([box[1].start, box[0].start]) + shrink / 2
     return np.column_stack([linear * shrink, linear @ first_centre + (matrix[:, 2] + 1) * size / 2 - 0.5])
 
 
 def cut(pixels: Pixels, matrix: np.ndarray, size: int, interpolation: int = cv2.INTER_CUBIC) -> np.ndarray:
     """The crop (size, size, C). Beyond the picture's edge its last pixels repeat."""
+    if isinstance(pixels, Frame):  # cut its planes as they are stored, and convert only the crop
+        planes = pixels.planes()[:3]
+        scales = [(pixels.shape[1] / plane.shape[1], pixels.shape[0] / plane.shape[0], 1) for plane in planes]
+        return pixels.to_rgb(
+            [cut(plane, matrix * scale, size, interpolation) for plane, scale in zip(planes, scales, strict=True)]
+        )
     box = footprint(matrix, pixels.shape)
     region = pixels[box]
-    height, width = region.shape[:2]
-    zoom = scale_of(matrix) * size / 2
-    if zoom < 0.7:  # a warp alone would alias
-        smaller = (max(1, round(width * zoom)), max(1, round(height * zoom)))
-        region = cv2.resize(region, smaller, interpolation=cv2.INTER_AREA)
-    to_crop = pixel_matrix(matrix, size, box, (width / region.shape[1], height / region.shape[0]))
+    # A warp alone would alias. Shrinking by a whole factor first is both enough and fast.
+    factor = min(int(0.55 + 2 / (scale_of(matrix) * size)), *region.shape[:2])
+    if factor > 1:
+        height, width = (side // factor for side in region.shape[:2])
+        region = cv2.resize(region[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+    to_crop = pixel_matrix(matrix, size, box, max(factor, 1))
     return cv2.warpAffine(region, to_crop, (size, size), flags=interpolation, borderMode=cv2.BORDER_REPLICATE)

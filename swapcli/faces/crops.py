@@ -40,15 +40,19 @@ def crop_size(side: float) -> int:
     return int(np.clip(np.ceil(side / 32) * 32, SIZE, LARGEST))
 
 
-def crop_faces(shots: Sequence[tuple[Pixels, Face]], size: int, parser: FaceParser) -> Crops:
+def crop_faces(shots: Sequence[tuple[Pixels, Face]], size: int, parser: FaceParser, consecutive: bool = False) -> Crops:
     """Align, cut and parse each face."""
     device = parser.engine.device
     matrices = [alignment(face.mesh) for _, face in shots]
-    stack = np.stack([cut(pixels, matrix, size) for (pixels, _), matrix in zip(shots, matrices, strict=True)])
-    image = torch.from_numpy(stack).to(device).permute(0, 3, 1, 2).float() / full_scale(stack)
+    planes = np.empty((len(shots), 3, size, size), np.float32)
+    for into, (pixels, _), matrix in zip(planes, shots, matrices, strict=True):
+        crop = cut(pixels, matrix, size)
+        np.multiply(crop.transpose(2, 0, 1), np.float32(1 / full_scale(crop)), into)
+    image = torch.from_numpy(planes).to(device).clamp_(0, 1)
     mesh = np.stack([transform(face.mesh, matrix) for (_, face), matrix in zip(shots, matrices, strict=True)])
+    parts = parser.follow(image) if consecutive else parser(image)
     inside = torch.cat([_inside(matrix, pixels.shape) for (pixels, _), matrix in zip(shots, matrices, strict=True)])
-    return Crops(image.clamp_(0, 1).contiguous(), torch.from_numpy(mesh).to(device), parser(image), inside.to(device))
+    return Crops(image, torch.from_numpy(mesh).to(device), parts, inside.to(device), consecutive)
 
 
 def _inside(matrix: np.ndarray, shape: tuple[int, ...]) -> Tensor:

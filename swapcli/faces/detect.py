@@ -17,7 +17,7 @@ SMALLEST = 32  # pixels across: below this there is no likeness to replace
 PRESENT = 0.0  # the mesh logit above which there is a face
 CERTAIN = 10.0  # ...and above which the mesh also has it the right way up
 WORKING_FACE = 20  # pictures are shrunk until the smallest wanted face is this wide
-_THRESHOLDS = (0.6, 0.7, 0.8)
+_THRESHOLDS = (0.7, 0.7, 0.8)
 _PYRAMID_STEP = 0.709
 
 Proposal = tuple[np.ndarray, np.ndarray]  # a box, and the window to fit a mesh in

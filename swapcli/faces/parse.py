@@ -1,22 +1,15 @@
 """What each pixel of an aligned crop shows."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.networks.parser import SIZE, Parser
+from swapcli.faces.steady import steady_maps
+from swapcli.networks.parser import SIZE, Parser, Part
+from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.weights.store import open_weights, shipped
 
-
-def resized(images: Tensor, size: int) -> Tensor:
-    """(B, C, H, W) at another size, without aliasing."""
-    side = images.shape[-1]
-    if side == size:
-        return images
-    if side % size == 0:
-        return F.avg_pool2d(images, side // size)
-    return F.interpolate(images, (size, size), mode="bilinear", antialias=side > size)
+_UNCHANGED = 0.08  # in brightness, anywhere on the face
 
 
 class FaceParser:
@@ -27,3 +20,15 @@ class FaceParser:
     def __call__(self, crops: Tensor) -> Tensor:
         """Crops (B, 3, S, S) in [0, 1] to the chance of each `Part`, (B, 11, 128, 128)."""
         return self.engine(resized(crops, SIZE))[0].softmax(1)
+
+    def follow(self, crops: Tensor) -> Tensor:
+        """For one face in successive frames. A frame that looks like both its neighbours gets the mean of their parts."""
+        crops = resized(crops, SIZE)
+        change = resized(crops[:, 1:2, 36:124, 20:108], 22).diff(dim=0).abs().amax((1, 2, 3)).tolist()
+        between = [n for n in range(1, len(crops) - 1, 2) if max(change[n - 1 : n + 1]) < _UNCHANGED]
+        parsed = [n for n in range(len(crops)) if n not in between]
+        parts = crops.new_empty(len(crops), len(Part), SIZE, SIZE)
+        parts[parsed] = steady_maps(self(crops[parsed]), jitter=0.3)
+        for n in between:
+            parts[n] = (parts[n - 1] + parts[n + 1]) / 2
+        return parts

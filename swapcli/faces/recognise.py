@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from swapcli.errors import SwapError, UsageError
 from swapcli.faces.align import ARCFACE_TEMPLATE, Pixels, alignment, cut, full_scale
 from swapcli.faces.mesh import Face
 from swapcli.files import sha256
+from swapcli.networks.prelu import PRelu
 from swapcli.runtime import Engine
 from swapcli.weights.store import open_weights, shipped
 
@@ -38,7 +40,7 @@ def recogniser_model(choice: str | None = None) -> RecogniserModel:
         return RecogniserModel("facenet", "facenet", _facenet)
     if choice and choice.lower().endswith(".onnx"):
         path = onnx_recogniser_file(choice)
-        return RecogniserModel(path.name, sha256(path), lambda: _from_onnx(path))
+        return RecogniserModel(path.name, sha256(path), lambda: from_onnx(path))
     if choice not in (None, "encoder") and not str(choice).endswith(".safetensors"):
         raise UsageError(f"--recognizer {choice}: choose encoder, facenet, MODEL.onnx or WEIGHTS.safetensors")
     weights = open_weights(choice, "encoder") if choice and choice != "encoder" else shipped("encoder")
@@ -67,11 +69,16 @@ def onnx_recogniser_file(choice: str) -> Path:
     return path
 
 
-def _from_onnx(path: Path) -> nn.Module:
+def from_onnx(path: Path, edit: Callable[[Any], Any] = lambda model: model) -> nn.Module:
+    """The model in torch, where gradients pass through it."""
     import onnx
     import onnx2torch
 
-    return onnx2torch.convert(onnx.load(path))
+    network = onnx2torch.convert(edit(onnx.load(path)))
+    for name, layer in network.named_children():
+        if type(layer).__name__ == "OnnxPReLU":
+            setattr(network, name, PRelu())
+    return network
 
 
 def _facenet() -> nn.Module:

@@ -22,9 +22,15 @@ def steady_mesh(meshes: dict[int, np.ndarray], index: int) -> np.ndarray:
     closeness = np.exp(-0.5 * (offsets / (REACH / 2)) ** 2)
 
     # Shape: average with the head's motion taken out. A point that really moves, in a blink or a word, stays crisp.
-    still = np.stack([transform(mesh, similarity(mesh[RIGID, :2], own[RIGID, :2])) for mesh in window])
-    weights = closeness[:, None] * np.exp(-0.5 * np.square(still - own)[..., :2].sum(2) / jitter**2)
-    shape = (still * weights[..., None]).sum(0) / weights.sum(0)[:, None]
+    points, here = window[..., 0] + 1j * window[..., 1], own[:, 0] + 1j * own[:, 1]
+    points = points - points[:, RIGID].mean(1, keepdims=True)
+    turns = points[:, RIGID].conj() @ here[[*RIGID]] / np.square(np.abs(points[:, RIGID])).sum(1)
+    still = points * turns[:, None] + here[[*RIGID]].mean()
+    weights = closeness[:, None] * np.exp(-0.5 * np.square(np.abs(still - here) / jitter))
+    flat, depth = (
+        (values * weights).sum(0) / weights.sum(0) for values in (still, window[..., 2] * np.abs(turns)[:, None])
+    )
+    shape = np.column_stack([flat.real, flat.imag, depth])
 
     # Motion: a local parabola follows acceleration. A jolt that it cannot follow is kept as it is.
     root = np.sqrt(closeness)

@@ -12,6 +12,7 @@ from swapcli.faces.mesh import Face, box_overlap, window_around
 from swapcli.faces.recognise import SAME_PERSON, Recogniser
 
 _SAME_PLACE = 0.6  # overlap at which two meshes are on one face
+_PATIENCE = 10  # frames for which a lost face is looked for where it was
 _ABRUPT = 0.45  # one face is never this unlike itself a frame later
 
 
@@ -61,17 +62,15 @@ class Tracker:
                 found.faces[track][index] = track.face = face
                 track.last = index
         end = start + len(frames) - 1
-        self.live = [track for track in self.live if track.last == end]
+        self.live = [track for track in self.live if end - track.last <= _PATIENCE]
 
-        unclaimed = [
-            (box, matrix)
-            for box, matrix in proposals
-            if all(box_overlap(box, t.face.box) < _SAME_PLACE for t in self.live)
-        ]
-        for face in self.detector.confirm(frames[-1], unclaimed):
-            if all(face.overlap(track.face) < _SAME_PLACE for track in self.live):
+        def taken(box: np.ndarray, overlap: float = _SAME_PLACE) -> bool:
+            return any(track.last == end and box_overlap(box, track.face.box) >= overlap for track in self.live)
+
+        for face in self.detector.confirm(frames[-1], [(box, matrix) for box, matrix in proposals if not taken(box)]):
+            if not taken(face.box):
                 self._begin(self._go_back(face, frames, start, found), found)
-        found.doubts = [box for box, _ in unclaimed if all(box_overlap(box, t.face.box) < 0.3 for t in self.live)]
+        found.doubts = [box for box, _ in proposals if not taken(box, 0.3)]
 
         for track in [track for track, faces in found.faces.items() if faces]:
             self._recognise(track, frames, start, found)

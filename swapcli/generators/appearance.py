@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.parse import resized
 from swapcli.faces.pose import gaps
 from swapcli.generators.colour import neutralising, recolour, saturation
 from swapcli.generators.eyes import cut_eyes
 from swapcli.generators.face_model import MODEL_RESOLUTION, TEXTURE_SIZE, FaceModel
-from swapcli.generators.imaging import average, blur, grey, ramp, sample, spread, to_exposure
+from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_exposure
 from swapcli.networks.parser import FACE, Part
+from swapcli.resample import resized, sample
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
         clear * (1 - crops.parts[:, Part.MOUTH, None]) * ramp(blur(crops.parts[:, Part.COVER, None], 0.025), 0.2, 0.05)
     )
     skin = crops.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True)
-    clear, skin = sample(torch.cat([clear, skin], 1), positions).split(1, 1)
+    overhang = blur(crops.parts[:, Part.COVER, None], 0.09)
+    clear, skin, overhang = sample(torch.cat([clear, skin, overhang], 1), positions).split(1, 1)
+    forehead = ramp(pixel_grid(TEXTURE_SIZE, positions.device)[:, 1:], -0.55, -0.68)
+    clear = clear * (1 - forehead * ramp(overhang, 0.01, 0.05))  # a hat's shadow reaches much further
 
     facing = model.facing(positions)
     known = clear * ramp(facing, 0.15, 0.45) * ramp(atlas.depth("face", TEXTURE_SIZE), 0, 0.04)
@@ -95,22 +99,21 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     usual = model.texture.decode(torch.zeros_like(code))
     lent = (usual - grey(usual)) * (1 - saturation(seen.tone))  # a black-and-white photo has no lip colour
 
-    size = atlas_size(crops.size)
+    size = min(crops.size * 2, 1536)  # finer than the photo, so that resampling it again costs little
     sharp = to_exposure(sample(crops.image, model.atlas.positions(crops.mesh, size), "bicubic").clamp(0, 1))
     sharp = recolour(sharp - resized(seen.light, size), seen.grade)
     filled = resized(seen.known, size) * sharp + resized(mirrored, size) * sharp.flip(3)
     filled = filled + resized(mirrored * step + guessed * guess + lent, size)
     shape, rotation, _ = model.shape.encode(crops.mesh)
-    eyes = cut_eyes(crops, seen.tone, seen.grade)
+    eyes = cut_eyes(crops, seen.tone)
     return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size)
 
 
 def appearance_from_codes(shape: Tensor, texture: Tensor, tone: Tensor, model: FaceModel) -> Appearance:
     """What the face model alone makes of a person. It has no eyeballs, so the target's stay."""
     nothing = shape.new_zeros(len(shape), 4, 1, 2)
-    return Appearance(
-        shape, model.texture.decode(texture)[:, None], nothing[:, None, :3, 0, 0], tone, nothing, MODEL_RESOLUTION
-    )
+    decoded = F.interpolate(model.texture.decode(texture), scale_factor=2, mode="bicubic")
+    return Appearance(shape, decoded[:, None], nothing[:, None, :3, 0, 0], tone, nothing, MODEL_RESOLUTION)
 
 
 def one_person(photos: list[Appearance]) -> Appearance:
@@ -127,8 +130,3 @@ def one_person(photos: list[Appearance]) -> Appearance:
         max((photo.eyes for photo in photos), key=lambda eyes: float(eyes[:, 3].mean())),
         max(photo.resolution for photo in photos),
     )
-
-
-def atlas_size(crop_size: int) -> int:
-    """The face spans about 0.6 of its crop, so this has half as many pixels again: resampling then costs little."""
-    return min(crop_size, 1280)

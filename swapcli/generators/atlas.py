@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.faces.parse import resized
 from swapcli.faces.topology import LEFT_EYE, MOUTH, OPENINGS, OVAL, RIGHT_EYE
 from swapcli.generators.imaging import ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
+from swapcli.resample import resized
 
 _DRAWN = 512  # the regions are drawn at this size
 

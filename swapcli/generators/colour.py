@@ -24,7 +24,7 @@ def _cast(skin: Tensor, weight: Tensor) -> Tensor:
     return average((skin - brightness) * brightness, weight) / (average(brightness.square(), weight) + 0.02)
 
 
-def _grade(contrast: Tensor | float, colour: Tensor, cast: Tensor) -> Tensor:
+def _grade(contrast: Tensor, colour: Tensor, cast: Tensor) -> Tensor:
     """Scale brightness and colour apart, and tie some colour to the brightness."""
     mean = torch.full((3, 3), 1 / 3, device=cast.device)
     return ((contrast + cast) * mean[:, None] + colour * (torch.eye(3, device=cast.device) - mean)[:, None])[:, :, 0]
@@ -40,5 +40,6 @@ def neutralising(skin: Tensor, weight: Tensor) -> Tensor:
 
 
 def matching(skin: Tensor, weight: Tensor, tone: Tensor) -> Tensor:
-    """The grade that gives an ordinary texture this photo's colour."""
-    return _grade(1, saturation(tone), _cast(skin - tone, weight))
+    """The grade that gives an ordinary texture this photo's colour, and some of its contrast."""
+    contrast = (average(grey(skin - tone).square(), weight).sqrt() / _USUAL_CONTRAST) ** 0.25
+    return _grade(contrast.clamp(0.75, 1.05), saturation(tone), _cast(skin - tone, weight))

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from swapcli.faces.parse import resized
 from swapcli.generators.imaging import pixel_grid
 from swapcli.networks.transformer import FaceTransformer, transfer
+from swapcli.resample import resized
 from swapcli.runtime import Engine
 
 

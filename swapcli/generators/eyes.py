@@ -6,12 +6,18 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps
 from swapcli.faces.topology import IRISES, LEFT_EYE, RIGHT_EYE
-from swapcli.generators.colour import recolour
-from swapcli.generators.imaging import average, blur, pixel_grid, ramp, sample, spread, to_exposure
+from swapcli.generators.colour import saturation
+from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_exposure
 from swapcli.networks.parser import FACE
+from swapcli.resample import sample
 
 SIZE = 96  # of one eye's patch
 _REACH = 3.0  # iris radii from its centre to its edge
+
+
+def _light(skin: Tensor) -> Tensor:
+    """The light on the eyes, judged by the skin beside them. About half of skin's colour is its own."""
+    return torch.lerp(grey(skin), skin, 0.55)
 
 
 def _discs(mesh: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,8 +38,8 @@ def _opening(lids: Tensor, where: Tensor) -> Tensor:
     return (y - heights[0]).minimum(heights[1] - y).view_as(where[:, :1])
 
 
-def cut_eyes(crops: Crops, tone: Tensor, grade: Tensor) -> Tensor:
-    """(B, 4, 96, 192): both eyes around their irises, as exposure less the skin's, and how far to trust each point."""
+def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
+    """(B, 4, 96, 192): both eyes around their irises, as exposure less the light's, and how far to trust each point."""
     centre, radius = _discs(crops.mesh)
     grid = pixel_grid(SIZE, centre.device) * _REACH
     lids = crops.mesh[:, torch.tensor([LEFT_EYE, RIGHT_EYE], device=centre.device), :2]
@@ -41,7 +47,7 @@ def cut_eyes(crops: Crops, tone: Tensor, grade: Tensor) -> Tensor:
     patches = []
     for side in (0, 1):
         where = centre[:, side, :, None, None] + grid * radius[..., None]
-        exposure = recolour(to_exposure(sample(crops.image, where, "bicubic").clamp(0, 1)) - tone, grade)
+        exposure = to_exposure(sample(crops.image, where, "bicubic").clamp(0, 1)) - _light(tone)
         known = ramp(_opening(lids[:, side], where) / radius[..., None], 0.02, 0.2)
         shown = average(sample(crops.parts[:, FACE].sum(1, keepdim=True), where), known)
         # Behind the lids the iris and the white go on, each in its own colour.
@@ -61,10 +67,11 @@ def eye_rows(size: int) -> slice:
     return slice(int(0.39 * size), int(0.58 * size))
 
 
-def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor) -> Tensor:
-    """Exposure and trust (B, 4, H, W) at positions (B, 2, H, W) in the crop of the target whose mesh is given."""
+def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor, skin: Tensor, tone: Tensor) -> tuple[Tensor, Tensor]:
+    """Exposure and trust at positions (B, 2, H, W) in the target's crop, lit like the `skin` there."""
     centre, radius = _discs(mesh)
     right = (where[:, :1] > centre[..., 0].mean(1)[:, None, None, None]).float()
     own = torch.lerp(centre[:, 0, :, None, None], centre[:, 1, :, None, None], right)
     x, y = ((where - own) / (radius[..., None] * _REACH)).clamp(-0.98, 0.98).split(1, 1)
-    return sample(eyes, torch.cat([x / 2 + right - 0.5, y], 1))
+    exposure, trust = sample(eyes, torch.cat([x / 2 + right - 0.5, y], 1)).split((3, 1), 1)
+    return torch.lerp(grey(exposure), exposure, saturation(tone)) + _light(skin), trust

@@ -3,7 +3,6 @@
 from functools import cache
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 _BLACK, _WHITE = -0.04, 1.15  # beyond the real ends, so that noise at those does not dominate
@@ -15,7 +14,7 @@ def to_exposure(colour: Tensor) -> Tensor:
 
 
 def to_colour(exposure: Tensor) -> Tensor:
-    return exposure.sigmoid() * (_WHITE - _BLACK) + _BLACK
+    return (exposure.sigmoid() * (_WHITE - _BLACK)).add_(_BLACK)
 
 
 def centres(size: int, device: torch.device) -> Tensor:
@@ -26,12 +25,6 @@ def centres(size: int, device: torch.device) -> Tensor:
 def pixel_grid(size: int, device: torch.device) -> Tensor:
     """(1, 2, size, size): each pixel's own x and y."""
     return torch.stack(torch.meshgrid(centres(size, device), centres(size, device), indexing="xy"))[None]
-
-
-def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
-    """Read `maps` at positions (B, 2, H, W). A single map serves a whole batch."""
-    grid = where.permute(0, 2, 3, 1)
-    return F.grid_sample(maps.expand(len(where), -1, -1, -1), grid, mode, "border", align_corners=False)
 
 
 @cache
@@ -59,8 +52,8 @@ def average(maps: Tensor, weight: Tensor) -> Tensor:
 
 def ramp(values: Tensor, start: float, end: float) -> Tensor:
     """0 at `start`, rising smoothly to 1 at `end`."""
-    t = ((values - start) / (end - start)).clamp(0, 1)
-    return t * t * (3 - 2 * t)
+    t = (values - start).mul_(1 / (end - start)).clamp_(0, 1)
+    return (t * -2).add_(3).mul_(t).mul_(t)
 
 
 def grey(colour: Tensor) -> Tensor:

@@ -7,8 +7,9 @@ from swapcli.faces.crops import Crops
 from swapcli.faces.parse import FaceParser
 from swapcli.faces.topology import LEFT_EYE, RIGHT_EYE
 from swapcli.generators.face_model import MODEL_RESOLUTION, face_model
-from swapcli.generators.imaging import sample, to_colour
+from swapcli.generators.imaging import to_colour
 from swapcli.generators.raster import interpolate, nearest_triangles
+from swapcli.resample import sample
 
 _TONE = (0.45, -0.2, -0.5)
 _IRIS_RADIUS = 0.042

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.parse import resized
 from swapcli.faces.steady import steady_maps
 from swapcli.generators.colour import matching, recolour
 from swapcli.generators.face_model import FaceModel
-from swapcli.generators.imaging import average, ramp, sample, spread, to_exposure
+from swapcli.generators.imaging import average, ramp, spread, to_exposure
 from swapcli.networks.parser import SIZE, Part
+from swapcli.resample import resized, sample
 
 LIGHT_SIZE = 48
 

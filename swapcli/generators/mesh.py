@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.parse import resized
-from swapcli.generators.appearance import Appearance, appearance_of, atlas_size, one_person
+from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.colour import recolour
 from swapcli.generators.eyes import draw_eyes, eye_rows
 from swapcli.generators.face_model import face_model
-from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, sample, to_colour, to_exposure
+from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.lighting import LIGHT_SIZE, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
 from swapcli.networks.parser import FACE, SIZE, Part
+from swapcli.resample import resized, sample
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,19 @@ class MeshGenerator(Generator[Appearance]):
         target = sample(image, where, "bicubic")
 
         uv, on_mesh = scene.atlas_at(size)
-        exposure = sample(source.seen_from(direction, atlas_size(size)), uv, "bicubic")
-        opacity = sample(atlas.opacity(256), uv)
-        rows = eye_rows(size)
-        eyes = draw_eyes(source.eyes, targets.mesh, where[:, :, rows])
-        eyeball = ramp(sample(atlas.depth("eyes", 256), uv[:, :, rows]), 0, 0.025) * eyes[:, 3:]
-        eyeball = eyeball * float(
-            ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)
-        )  # blurred eyes look dead
-        exposure[:, :, rows] = torch.lerp(exposure[:, :, rows], eyes[:, :3], eyeball)
-        opacity[:, :, rows] = (opacity[:, :, rows] + eyeball).clamp_max(1)
-
+        texture = source.seen_from(direction, min(size, source.texture.shape[-1]))
         gain = resized(sample(light.gain + shift, scene.atlas_at(SIZE)[0]), size)
-        face = to_colour(recolour(exposure, light.grade) + gain)
+        exposure, opacity = recolour(sample(texture, uv), light.grade).add_(gain), sample(atlas.opacity(256), uv)
+
+        rows = np.s_[:, :, eye_rows(size)]
+        # Blurred eyes look dead, so a source that is much smaller than the target lends none.
+        if sharp := float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)):
+            eyes, trust = draw_eyes(source.eyes, targets.mesh, where[rows], gain[rows], light.tone)
+            eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025) * trust * sharp
+            exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
+            opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
+
+        face = to_colour(exposure)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)

@@ -12,7 +12,6 @@ from torch import Tensor
 from swapcli.faces.align import five_points, similarity, transform
 from swapcli.faces.crops import Crops
 from swapcli.faces.draw import landmark_picture
-from swapcli.faces.parse import resized
 from swapcli.faces.topology import SIXTY_EIGHT
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correspondence import picture_of_matches
@@ -20,6 +19,7 @@ from swapcli.generators.imaging import average, blur, pixel_grid, ramp, to_colou
 from swapcli.generators.reframe import frames_of, reframe
 from swapcli.networks import faceswapper, transformer
 from swapcli.networks.parser import FACE, Part
+from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
 

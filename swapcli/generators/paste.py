@@ -17,15 +17,10 @@ class Placed:
     colour: np.ndarray  # (h, w, 3)
     alpha: np.ndarray  # (h, w)
 
-    def over(self, region: np.ndarray) -> np.ndarray:
-        """Blend it over the box's pixels. Those under zero alpha come back exactly as they were."""
-        white = full_scale(region)
-        blended = cv2.blendLinear(
-            self.colour * np.float32(white), region.astype(np.float32), self.alpha, 1 - self.alpha
-        )
-        blended = blended if white == 1 else np.rint(blended).clip(0, white).astype(region.dtype)
-        np.copyto(blended, region, where=self.alpha[..., None] == 0)
-        return blended
+    def change(self, region: np.ndarray) -> np.ndarray:
+        """What blending adds to the box's pixels, in their own scale. It is exactly zero under zero alpha."""
+        difference = cv2.addWeighted(self.colour, full_scale(region), region, -1, 0, dtype=cv2.CV_32F)
+        return cv2.multiply(difference, cv2.merge([self.alpha] * 3), difference)
 
     def mark(self, matte: np.ndarray, grow: int = 0) -> None:
         """Raise an 8-bit matte to the alpha. It rounds up, so that it covers every changed pixel, and `grow` more around."""
@@ -36,7 +31,7 @@ class Placed:
 
 def place(patch: Patch, index: int, matrix: np.ndarray, shape: tuple[int, ...]) -> Placed:
     """One patch of a batch, carried back through the matrix that its crop was cut with."""
-    colour = patch.colour[index].permute(1, 2, 0).contiguous().cpu().numpy()
+    colour = cv2.merge(list(patch.colour[index].cpu().numpy()))
     alpha = patch.alpha[index, 0].cpu().numpy()
     size = len(alpha)
     left, top, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
@@ -45,8 +40,9 @@ def place(patch: Patch, index: int, matrix: np.ndarray, shape: tuple[int, ...]) 
     to_crop, extent = pixel_matrix(matrix, size, box), (box[1].stop - box[1].start, box[0].stop - box[0].start)
     colour = cv2.warpAffine(colour, to_crop, extent, None, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
     alpha = cv2.warpAffine(alpha, to_crop, extent, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return Placed(box, colour.clip(0, 1), alpha.clip(0, 1))
+    return Placed(box, colour.clip(0, 1, out=colour), alpha.clip(0, 1, out=alpha))
 
 
 def paste(pixels: np.ndarray, placed: Placed) -> None:
-    pixels[placed.box] = placed.over(pixels[placed.box])
+    region = pixels[placed.box]
+    region[:] = np.rint(region + placed.change(region)).clip(0, full_scale(region))

@@ -6,9 +6,9 @@ They work at 128 px and only correct, so fine detail stays at the target's resol
 import torch
 from torch import Tensor
 
-from swapcli.faces.parse import resized
-from swapcli.generators.imaging import blur, pixel_grid, sample, spread
+from swapcli.generators.imaging import blur, pixel_grid, spread
 from swapcli.generators.mesh import Layers
+from swapcli.resample import resized, sample
 
 SIZE = 128
 _MOST_FLOW = 0.03

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from swapcli.faces import recognise
 from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
-from swapcli.faces.parse import resized
+from swapcli.resample import resized
 
 
 def frames_of(matrices: list[np.ndarray], device: torch.device) -> Tensor:

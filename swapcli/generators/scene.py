@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.parse import resized
 from swapcli.faces.topology import VERTICES
 from swapcli.generators.atlas import Atlas
-from swapcli.generators.imaging import blur, centres, pixel_grid, ramp, sample
+from swapcli.generators.imaging import blur, centres, pixel_grid, ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
 from swapcli.networks.parser import FACE, SIZE, Part
+from swapcli.resample import resized, sample
 
 _FLOW_GRID = 32
 
@@ -39,10 +39,10 @@ class Scene:
 def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     """Move the mesh by `offsets` (B, 468, 3). Whatever crosses the face stays, and holds the skin around it."""
     mesh, parts = targets.mesh[:, :VERTICES], targets.parts
-    grid = min(max(SIZE, targets.size // 2), 384) if targets.size > 384 else SIZE
+    grid = SIZE if targets.size <= 512 else 2 * SIZE
     face = parts[:, FACE].sum(1, keepdim=True)
     inner = ramp(_splat(mesh, mesh[..., :0], 0.09)[1], 12, 20)  # hair counts as crossing only well inside the outline
-    crossing = ramp(parts[:, Part.COVER, None] + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
+    crossing = ramp(1.4 * parts[:, Part.COVER, None] + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
     pinned = ramp(blur(crossing, 0.02), 0.02, 0.25)
     held = ramp(blur(resized(pinned, _FLOW_GRID), 0.08), 0, 0.55)
     offsets = offsets * (1 - sample(held, mesh[..., :2].mT[..., None])[:, 0])
@@ -64,6 +64,7 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     moved = ramp(resized(far_weight * edge, grid), 0.05, 0.3) * ramp(free, 0, 0.05)
 
     paintable = ramp(face - parts[:, Part.MOUTH, None] * 0.5, 0.15, 0.55)
+    paintable = paintable * ramp(parts[:, Part.COVER, None], 0.45, 0.2)  # thin frames are never certain
     visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
     return Scene(flow * moved, uv, on_mesh, visible, moved)
 

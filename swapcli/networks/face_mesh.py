@@ -14,6 +14,8 @@ import torch.nn.functional as F
 from flatbuffers import flexbuffers
 from torch import Tensor, nn
 
+from swapcli.networks.prelu import PRelu
+
 PATCH = 16  # side of the feature patches that the lip and eye heads see
 _DTYPES = {0: np.float32, 1: np.float16, 2: np.int32}
 
@@ -98,7 +100,7 @@ class FaceMesh(nn.Module):
         simple: dict[str, Callable[..., Tensor]] = {
             "ADD": torch.add,
             "MUL": torch.mul,
-            "PRELU": lambda x, slope: F.prelu(x, slope.flatten()),
+            "PRELU": PRelu(),
             "MAX_POOL_2D": lambda x: F.max_pool2d(x, 2),
             "PAD": lambda x: F.pad(x, (0, 0, 0, 0, 0, shape[3] - int(x.shape[1]))),
             "RESHAPE": lambda x: x.reshape(-1, *shape[1:]),

@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.faces.parse import resized
 from swapcli.faces.recognise import SIZE, recogniser_model
 from swapcli.generators.reframe import arcface_frames, reframe
+from swapcli.resample import resized
 
 
 class Likeness:

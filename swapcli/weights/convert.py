@@ -1,5 +1,6 @@
 """Importing the FaceSwapper authors' checkpoint."""
 
+import warnings
 from pathlib import Path
 
 import torch
@@ -14,7 +15,8 @@ def import_faceswapper(checkpoint: Path, output: Path) -> None:
     if not checkpoint.is_file():
         raise SwapError(f"{checkpoint}: no such file")
     try:
-        saved = torch.load(checkpoint, "cpu", weights_only=True)
+        with warnings.catch_warnings(action="ignore"):
+            saved = torch.load(checkpoint, "cpu", weights_only=True)
     except Exception as error:
         raise SwapError(f"{checkpoint}: refused: it is damaged, or holds more than plain tensors") from error
     with torch.device("meta"):

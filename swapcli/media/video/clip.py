@@ -117,15 +117,16 @@ class Clip:
             stream = container.streams[self.index]
             assert isinstance(stream, av.VideoStream)
             stream.thread_type = "AUTO"
-            if span.start and self.codec != "gif":  # a GIF frame is drawn over all the earlier ones
+            is_avi = container.format.name == "avi"
+            if span.start and not is_avi and self.codec != "gif":  # those two can only be read from their beginning
                 container.seek(int(min(start, self.origin + self.duration - 0.5) / self.time_base), stream=stream)
-            tick, last, reached = max(1, round(1 / self.rate / self.time_base)), None, 0.0
+            tick, last, reached, lead = max(1, round(1 / self.rate / self.time_base)), None, 0.0, None
             for decoded in container.decode(stream):
-                # AVI stores no presentation times, and FFmpeg's guesses come out of order.
-                pts = decoded.pts if container.format.name != "avi" or last is None else None
-                last = pts if pts is not None and (last is None or pts > last) else (0 if last is None else last + tick)
-                if container.format.name == "avi" and decoded.dts is not None:
-                    last = max(last, decoded.dts - stream.codec_context.reorder_depth * tick)
+                pts = None if is_avi else decoded.pts
+                if is_avi and decoded.dts is not None:  # AVI has only decoding times, which run ahead by a constant
+                    lead = decoded.dts if lead is None else lead
+                    pts = decoded.dts - lead
+                last = (pts or 0) if last is None else pts if pts is not None and pts > last else last + tick
                 decoded.pts, decoded.time_base, decoded.duration = last, self.time_base, decoded.duration or tick
                 reached = float((last + decoded.duration) * self.time_base)
                 if float(last * self.time_base) >= end:

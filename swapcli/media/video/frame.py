@@ -9,7 +9,7 @@ import av
 import cv2
 import numpy as np
 
-Box = tuple[slice, slice]
+Box = tuple[slice, slice]  # rows, columns
 
 BT709, BT601, BT2020 = 1, 6, 9  # FFmpeg's numbers for colour matrices
 UNSPECIFIED = 2
@@ -100,13 +100,17 @@ class Frame:
                 channels.append(
                     cv2.warpAffine(plane[part].astype(np.float32), matrix, size, None, flags, cv2.BORDER_REPLICATE)
                 )
-        rgb = cv2.transform(cv2.merge(channels), self.matrix)
+        return self.to_rgb(channels)
+
+    def to_rgb(self, channels: list[np.ndarray]) -> np.ndarray:
+        """From three equally large pictures of the planes' values."""
+        rgb = cv2.transform(cv2.merge(channels).astype(np.float32, copy=False), self.matrix)
         return _from_pq(rgb) if self.is_pq else rgb
 
-    def change(self, box: Box, before: np.ndarray, after: np.ndarray) -> None:
-        """Make the box, which read as `before`, read as `after`."""
+    def change(self, box: Box, before: np.ndarray, difference: np.ndarray) -> None:
+        """Add an RGB difference to the box, which read as `before`."""
         self.stored.make_writable()  # the decoder still predicts from this memory
-        difference = _to_pq(after) - _to_pq(before) if self.is_pq else after - before
+        difference = _to_pq(before + difference) - _to_pq(before) if self.is_pq else difference
         for plane, change in zip(
             self.planes(), cv2.split(cv2.transform(difference, np.linalg.inv(self.matrix[:, :3]))), strict=False
         ):
@@ -119,15 +123,11 @@ class Frame:
     def overview(self, shrink: float = 1) -> np.ndarray:
         """All of it as 8-bit RGB, made smaller by a factor."""
         size = (max(2, round(self.shape[1] * shrink)), max(2, round(self.shape[0] * shrink)))
-        planes = self.planes()[:3]
-        small = cv2.merge(
-            [
-                cv2.resize(plane, size, interpolation=cv2.INTER_AREA if plane.shape[1] > size[0] else cv2.INTER_LINEAR)
-                for plane in planes
-            ]
-        )
-        rgb = cv2.transform(small.astype(np.float32), self.matrix)
-        return cv2.convertScaleAbs(np.maximum(_from_pq(rgb) if self.is_pq else rgb, 0), alpha=255)
+        small = [
+            cv2.resize(plane, size, interpolation=cv2.INTER_AREA if plane.shape[1] > size[0] else cv2.INTER_LINEAR)
+            for plane in self.planes()[:3]
+        ]
+        return cv2.convertScaleAbs(np.maximum(self.to_rgb(small), 0), alpha=255)
 
     @cached_property
     def thumbnail(self) -> np.ndarray:

@@ -31,7 +31,7 @@ from swapcli.pipeline.video.workspace import workspace
 from swapcli.progress import log, progress
 from swapcli.runtime import in_parallel
 
-CHUNK = 8  # frames rendered together
+CHUNK = 9  # frames rendered together
 PART = 32 * CHUNK  # frames that an interruption can lose
 _GLIMPSES = (0.1, 0.35, 0.6, 0.85)
 

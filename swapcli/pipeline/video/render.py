@@ -1,6 +1,6 @@
 """Carrying out the cues on a few consecutive frames."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from swapcli.faces.align import alignment
 from swapcli.faces.crops import Crops, crop_faces, crop_size
 from swapcli.faces.mesh import Face
 from swapcli.faces.recognise import SAME_PERSON
-from swapcli.faces.steady import steady_maps, steady_mesh
+from swapcli.faces.steady import steady_mesh
 from swapcli.generators.base import Look, Patch
 from swapcli.generators.conceal import concealed
 from swapcli.generators.paste import Placed, place
@@ -33,7 +33,7 @@ class Rendered:
     def lay(self, index: int, placed: Placed, number: int, what: str) -> None:
         frame = self.frames[index]
         before = frame[placed.box]
-        frame.change(placed.box, before, placed.over(before))
+        frame.change(placed.box, before, placed.change(before))
         if self.mattes:
             placed.mark(self.mattes[index], grow=2)  # colour is stored for 2 x 2 pixels at a time
         self.events.append((index, number, what))
@@ -58,8 +58,9 @@ class Renderer:
     def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
         faces = {index: Face(steady_mesh(cue.meshes, index), 0) for index in cue.swap}
         size = min(crop_size(max(face.size for face in faces.values())), _LARGEST_CROP)
-        crops = crop_faces([(done.frames[index], face) for index, face in faces.items()], size, self.models.parser)
-        crops = replace(crops, parts=steady_maps(crops.parts, jitter=0.4), consecutive=True)
+        crops = crop_faces(
+            [(done.frames[index], face) for index, face in faces.items()], size, self.models.parser, consecutive=True
+        )
         identity, step = self.sources.identity(role.source), batch_size(self.models.device, size)
         for start in range(0, len(crops), step):
             batch = crops[start : start + step]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from swapcli.errors import NoFaceError, UsageError
-from swapcli.faces.detect import SMALLEST, WORKING_FACE, Proposal
+from swapcli.faces.detect import SMALLEST, WORKING_FACE, Detector, Proposal
 from swapcli.faces.mesh import Face
 from swapcli.faces.people import Person, people_of
 from swapcli.faces.track import Track, Tracker
@@ -19,7 +19,7 @@ from swapcli.pipeline.models import Models
 from swapcli.progress import progress
 from swapcli.runtime import in_parallel
 
-_RUN_SECONDS, _RUN_FRAMES = 0.4, 12  # between detections
+_RUN_SECONDS, _RUN_FRAMES = 0.45, 14  # between detections
 _CUT = 0.07  # mean change in brightness, beyond that of the frame before
 
 _TABLES = """
@@ -37,6 +37,10 @@ class _Run:
     checked: bool  # for content
 
 
+def is_surveyed(database: sqlite3.Connection) -> bool:
+    return database.execute("PRAGMA user_version").fetchone() == (1,)
+
+
 class Survey:
     """Meshes stay in the database, so memory does not grow with the clip. A finished survey is found there again."""
 
@@ -48,9 +52,10 @@ class Survey:
 
     def take(self, models: Models, frames: Iterable[Frame], thorough: bool, apart: bool = False) -> None:
         """`apart` says that the frames are not consecutive."""
-        if not self.database.execute("SELECT 1 FROM frames").fetchone():
+        if not is_surveyed(self.database):
             with self.database:
                 self._follow(models, _runs(frames, apart), thorough)
+                self.database.execute("PRAGMA user_version = 1")
         (self.frames,) = self.database.execute("SELECT count(*) FROM frames").fetchone()
         if not self.frames:
             raise UsageError(f"{self.clip.path}: has no frames from --start to --end")
@@ -64,16 +69,10 @@ class Survey:
 
         def inspect(run: _Run) -> tuple[_Run, list[Proposal]]:
             frame = run.frames[-1]
-            side = min(frame.shape[:2])
-            smallest = max(24, side / 45) if thorough else max(SMALLEST, side / 14)
-            shrink = min(1, max(WORKING_FACE / smallest, content.SIZE / max(frame.shape)))
-            overview = frame.overview(shrink)
             if run.checked:
+                overview = frame.overview(min(1, content.SIZE / max(frame.shape)))
                 content.check_content(overview, f"{self.clip.path} at {frame.time - self.clip.origin:.1f} s")
-            for turns in range(4 if run.after_cut else 1):  # footage can lie on its side without saying so
-                if found := models.detector.propose(overview, smallest * shrink, turns, zoom=1 / shrink):
-                    break
-            return run, found
+            return run, _detect(models.detector, frame, thorough or run.after_cut, run.after_cut)
 
         with progress(f"Finding faces in {self.clip.path.name}", "frames") as update:
             for run, proposals in in_parallel(inspect, runs, most=2):
@@ -119,6 +118,19 @@ class Survey:
     def time_of(self, frame: int) -> float:
         """Seconds from the clip's beginning."""
         return round(self.database.execute("SELECT time FROM frames WHERE frame = ?", (frame,)).fetchone()[0], 3)
+
+
+def _detect(detector: Detector, frame: Frame, thorough: bool, turned_too: bool) -> list[Proposal]:
+    """Unless `thorough`, small faces are looked for only where there is no large one."""
+    side = min(frame.shape[:2])
+    large, small = max(SMALLEST, side / 10), max(24, side / 45)
+    # Footage can lie on its side without saying so.
+    searches = [(large, 0)] * (not thorough) + [(small, 0)] + [(large, turns) for turns in (1, 2, 3) if turned_too]
+    for smallest, turns in searches:
+        shrink = WORKING_FACE / smallest
+        if found := detector.propose(frame.overview(shrink), WORKING_FACE, turns, zoom=1 / shrink):
+            return found
+    return []
 
 
 def _track_from(fields: dict) -> Track:

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from swapcli.errors import ContentRefusedError, NoFaceError, SwapError, UsageError
 from swapcli.files import cache_dir, fingerprint
+from swapcli.pipeline.video.survey import is_surveyed
 
 
 @contextmanager
@@ -27,12 +28,19 @@ def workspace(output: Path, key: str) -> Iterator[tuple[Path, sqlite3.Connection
         if not path.exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(mode=0o700)
+        worth_keeping = False
         try:
             with closing(sqlite3.connect(path)) as database:
-                yield folder, database
+                try:
+                    yield folder, database
+                except (ContentRefusedError, NoFaceError, UsageError):  # the same command would only fail again
+                    raise
+                except BaseException:
+                    database.rollback()
+                    worth_keeping = is_surveyed(database)
+                    raise
         except sqlite3.OperationalError as error:
             raise SwapError(f"{output}: {error}; the same command carries on from the last finished part") from error
-        except (ContentRefusedError, NoFaceError, UsageError):  # the same command would only fail again
-            shutil.rmtree(folder)
-            raise
-        shutil.rmtree(folder)
+        finally:
+            if not worth_keeping:
+                shutil.rmtree(folder)

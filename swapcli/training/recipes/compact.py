@@ -105,7 +105,7 @@ class CompactTransformerRecipe(CompactRecipe):
         joined = {f"both {name}": torch.cat([batch[f"source {name}"], batch[f"own {name}"]]) for name in self.columns}
         with self.geometry():
             targets = self.crops(batch, "target", SIZE)[list(range(count)) * 2]
-            layers = self.mesh.layers(appearance_of(self.crops(joined, "both", 160), self.mesh.model), targets, Look())
+            layers = self.mesh.layers(appearance_of(self.crops(joined, "both", SIZE), self.mesh.model), targets, Look())
             render, target, guide = network_inputs(layers)
         output, query = self.transformer(render, target, target, guide)
         swapped, rebuilt = self.finish(layers, output).chunk(2)

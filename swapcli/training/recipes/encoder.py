@@ -2,13 +2,14 @@
 
 import cv2
 import numpy as np
+import onnx
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapcli.errors import UsageError
 from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
-from swapcli.faces.recognise import SIZE, onnx_recogniser_file
+from swapcli.faces.recognise import SIZE, from_onnx, onnx_recogniser_file
 from swapcli.files import sha256
 from swapcli.networks.faceswapper import EMBEDDING, EncoderBlock, compact_encoder
 from swapcli.runtime import Engine
@@ -19,21 +20,18 @@ from swapcli.training.recipe import Plan, Recipe, Settings, Tensors, as_images
 HINT_SIZES = (14, 7)
 
 
-def teacher_with_hints(path: str) -> nn.Module:
+def _with_hints(model: onnx.ModelProto) -> onnx.ModelProto:
     """The ONNX recogniser, also returning its last residual sum at each of `HINT_SIZES`.
 
     A few thousand people are too few to learn from embeddings alone; feature maps say far more about each.
     """
-    import onnx
-    import onnx2torch
-
-    model = onnx.shape_inference.infer_shapes(onnx.load(path))
+    model = onnx.shape_inference.infer_shapes(model)
     sums = {node.output[0] for node in model.graph.node if node.op_type == "Add"}
     last = {
         value.type.tensor_type.shape.dim[-1].dim_value: value for value in model.graph.value_info if value.name in sums
     }
     model.graph.output.extend(last[size] for size in HINT_SIZES if size in last)
-    return onnx2torch.convert(model)
+    return model
 
 
 class EncoderRecipe(Recipe):
@@ -45,7 +43,7 @@ class EncoderRecipe(Recipe):
             raise UsageError("the encoder is distilled from an ArcFace-style model: pass --recognizer MODEL.onnx")
         path = onnx_recogniser_file(settings.recognizer)
         self.trained_against["recognizer"] = digest = sha256(path)
-        self.teacher = Engine(f"{digest} with hints", lambda: teacher_with_hints(str(path)), device)
+        self.teacher = Engine(f"{digest} with hints", lambda: from_onnx(path, _with_hints), device)
         self.network = self.encoder = compact_encoder()
         embedding, *hints = self.teacher(torch.zeros(1, 3, SIZE, SIZE))
         own = self._run(torch.zeros(2, 3, SIZE, SIZE))[1]

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.parse import FaceParser, resized
+from swapcli.faces.parse import FaceParser
+from swapcli.resample import resized
 from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Recipe, Settings, Tensors, as_images
 

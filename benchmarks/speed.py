@@ -1,0 +1,132 @@
+"""Whole-process time and peak memory of the commands, beside their baselines.
+
+    python benchmarks/speed.py CLIP_720P.mp4 PORTRAITS_FOLDER [--only WORD]... [--device cuda]
+
+FaceFusion's best case is this machine's float32 matrix-product rate over the 143 GFLOPs that it needs for a frame.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from PIL import Image
+
+FACEFUSION_GFLOPS = 143
+MATRIX_RATE = """
+import time, torch
+a = torch.randn(2048, 2048)
+def seconds():
+    start = time.perf_counter(); a @ a; return time.perf_counter() - start
+print(2 * 2048**3 / min(seconds() for _ in range(8)) / 1e9)
+"""
+
+
+def timed(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak gigabytes of one Python process."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {arguments}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def looped(clip: Path, frames: int, height: int, tiles: int = 1) -> Path:
+    """The clip, repeated and scaled; with `tiles`, that many copies each way."""
+
+    def decoded() -> Iterator[av.VideoFrame]:
+        while True:
+            with av.open(clip) as source:
+                yield from source.decode(video=0)
+
+    path, width = Path(f"{frames}-{height}-{tiles}.mp4"), height * 16 // 9
+    if not path.exists():
+        with av.open(path, "w") as output:
+            stream = output.add_stream("libx264", 30, {"preset": "veryfast", "crf": "20"}, width=width, height=height)
+            for frame in islice(decoded(), frames):
+                tile = frame.to_ndarray(width=width // tiles, height=height // tiles, format="rgb24")
+                output.mux(stream.encode(av.VideoFrame.from_ndarray(np.tile(tile, (tiles, tiles, 1)), "rgb24")))
+            output.mux(stream.encode(None))
+    return path
+
+
+def photos(portraits: list[Path], count: int) -> Path:
+    Path("photos").mkdir()
+    for number, portrait in zip(range(count), cycle(portraits), strict=False):
+        Path(f"photos/{number}.jpg").symlink_to(portrait)
+    return Path("photos")
+
+
+def group(portraits: list[Path], faces: int) -> Path:
+    """48 megapixels."""
+    canvas = np.full((6000, 8000, 3), 128, np.uint8)
+    for number, portrait in zip(range(faces), cycle(portraits), strict=False):
+        top, left = np.multiply(divmod(number, 6), (1150, 1300))
+        canvas[top : top + 1024, left : left + 1024] = cv2.resize(np.array(Image.open(portrait)), (1024, 1024))
+    Image.fromarray(canvas).save(path := Path(f"group-{faces}.jpg"), quality=90)
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clip", type=lambda name: Path(name).resolve())
+    parser.add_argument("portraits", type=lambda name: sorted(Path(name).resolve().glob("*.jpg")))
+    parser.add_argument("--only", action="append", help="run the cases whose names hold this")
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+    source, target = arguments.portraits[:2]
+    loop = partial(looped, arguments.clip)
+
+    def video(clip: Path, *more: str) -> list[object]:
+        return ["video", clip, "--source", source, *more]
+
+    # For each case: how many frames or photos it handles, and its command, made only if it is to run.
+    cases: dict[str, tuple[int, Callable[[], list[object]]]] = {
+        "one photo": (1, lambda: ["swap", source, target, "-o", "one.jpg"]),
+        "200 photos": (200, lambda: ["swap", source, photos(arguments.portraits, 200), "-o", "many"]),
+        "photo of 48 MP": (1, lambda: ["swap", source, group(arguments.portraits, 1)]),
+        "photo of 48 MP, 30 faces": (1, lambda: ["swap", source, group(arguments.portraits, 30), "--face", "all"]),
+        "progressive, 8 steps": (8, lambda: ["progressive"]),
+        "progressive, 64 steps": (64, lambda: ["progressive", "--steps", "64"]),
+        "video 720p, default": (900, lambda: video(loop(900, 720))),
+        "video 720p, transformer": (900, lambda: video(loop(900, 720), "--generator", "transformer")),
+        "video 720p, faceswapper": (900, lambda: video(loop(900, 720), "--generator", "faceswapper")),
+        "video 720p, anonymised": (900, lambda: ["video", loop(900, 720)]),
+        "video 720p, four faces": (300, lambda: video(loop(300, 720, 2), "--face", "all")),
+        "video 1080p, 3 s": (90, lambda: video(loop(90, 1080))),
+        "video 1080p, 30 s": (900, lambda: video(loop(900, 1080))),
+        "video 4K": (90, lambda: video(loop(90, 2160))),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        run = ("-m", "swapcli")
+        for generator in ("mesh", "transformer", "faceswapper"):  # so that no case pays for the one-off exports
+            timed(*run, "swap", "random", target, "--generator", generator, "-o", "warm.jpg", "--force", "-q")
+        gflops = float(subprocess.check_output([sys.executable, "-c", MATRIX_RATE]))
+        baseline = gflops / FACEFUSION_GFLOPS
+        print(f"{os.cpu_count()} cores, {gflops:.0f} GFLOP/s: FaceFusion's best case is {baseline:.2f} frames a second")
+        for name, command in (
+            ("import torch, torchvision", ("-c", "import torch, torchvision")),
+            ("--help", (*run, "--help")),
+            ("verify", (*run, "verify", "warm.jpg")),
+        ):
+            print(f"{name:28}{min(timed(*command)[0] for _ in range(3)):6.2f} s")
+        for name, (count, make) in cases.items():
+            if not arguments.only or any(word in name for word in arguments.only):
+                seconds, memory = timed(*run, *make(), "--device", arguments.device, "--force", "-q")
+                ratio = f"{count / seconds / baseline:6.1f} x FaceFusion" if "video" in name else ""
+                print(f"{name:28}{seconds:6.1f} s{memory:6.2f} GB{count / seconds:6.1f} a second{ratio}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Resizing and sampling batches of square maps (B, C, H, W).
+
+OpenCV is three to ten times as fast as torch at this on a CPU, so it takes over where no gradient is needed.
+"""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_INTERPOLATION = {"bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+
+
+def _plain(*tensors: Tensor) -> bool:
+    return all(tensor.is_cpu and tensor.dtype == torch.float32 and not tensor.requires_grad for tensor in tensors)
+
+
+def resized(maps: Tensor, size: int) -> Tensor:
+    """At another size, without aliasing."""
+    side = maps.shape[-1]
+    if side == size:
+        return maps
+    if _plain(maps):
+        result = np.empty((*maps.shape[:2], size, size), np.float32)
+        for plane, into in zip(maps.flatten(0, 1).numpy(), result.reshape(-1, size, size), strict=True):
+            cv2.resize(plane, (size, size), into, interpolation=cv2.INTER_AREA if side > size else cv2.INTER_LINEAR)
+        return torch.from_numpy(result)
+    if side % size == 0:
+        return F.avg_pool2d(maps, side // size)
+    return F.interpolate(maps, (size, size), mode="bilinear", antialias=side > size)
+
+
+def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
+    """Read `maps` at positions (B, 2, H, W) in [-1, 1]; beyond that their edge repeats. One map serves a whole batch."""
+    maps = maps.expand(len(where), -1, -1, -1)
+    if not _plain(maps, where) or where.shape[-1] < 96:
+        return F.grid_sample(maps, where.permute(0, 2, 3, 1), mode, "border", align_corners=False)
+    result = np.empty((*maps.shape[:2], *where.shape[2:]), np.float32)
+    half = where.new_tensor(maps.shape[:1:-1])[:, None, None] / 2
+    for planes, (x, y), outputs in zip(maps.numpy(), (where * half).add_(half - 0.5).numpy(), result, strict=True):
+        for plane, into in zip(planes, outputs, strict=True):
+            cv2.remap(plane, x, y, _INTERPOLATION[mode], into, cv2.BORDER_REPLICATE)
+    return torch.from_numpy(result)

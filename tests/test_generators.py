@@ -1,0 +1,124 @@
+"""One run over every generator, and `swapcli progressive`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import clips
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from swapcli import Look, Swapper, VideoOptions, runtime, verify
+from swapcli.examples import SOURCE, TARGET
+from swapcli.faces.crops import Crops
+from swapcli.faces.topology import SIXTY_EIGHT
+
+GENERATORS = ["mesh", "transformer", "faceswapper"]
+
+
+def pixels(path):
+    return np.array(Image.open(path)).astype(int)
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_a_swap_moves_likeness_to_the_source(generator, likeness):
+    output = Swapper(generator, device="cpu").swap(TARGET, SOURCE, "out.png").job.output
+    assert likeness(output, TARGET) > likeness(SOURCE, TARGET) + 0.15
+    assert likeness(output, SOURCE) < 0.55
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_a_batch_renders_like_its_members(generator, hopper, collins):
+    swapper = Swapper(generator, device="cpu")
+    models, identity = swapper.models, swapper.sources.identity("random:2")
+    singles = [
+        models.crop(image, models.detector.find(image)[0])
+        for image in (np.array(collins), np.array(collins)[:, ::-1].copy())
+    ]
+    batch = Crops(
+        *(torch.cat([getattr(each, name) for each in singles]) for name in ("image", "mesh", "parts", "inside"))
+    )
+    together = models.generator.render(identity, batch, Look())
+    for row, single in enumerate(singles):
+        assert (models.generator.render(identity, single, Look()).colour - together.colour[row]).abs().mean() < 1e-4
+    assert not together.alpha[..., [0, -1], :].any()
+    assert not together.alpha[..., [0, -1]].any()
+
+
+def test_faceswapper_knows_the_source_as_one_vector():
+    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403)
+
+
+def test_half_precision_gives_the_same_picture(monkeypatch):
+    """The path that a GPU takes: networks in torch under autocast, instead of their exports."""
+    Swapper("transformer", device="cpu").swap(SOURCE, TARGET, "full.png")
+    make = runtime.Engine.__init__
+    monkeypatch.setattr(runtime, "half_precision", lambda device: torch.float16)
+    monkeypatch.setattr(runtime.Engine, "__init__", lambda *arguments: make(*arguments, export=False))
+    Swapper("transformer", device="cpu").swap(SOURCE, TARGET, "half.png")
+    assert 0 < np.abs(pixels("full.png") - pixels("half.png"))[150:330, 180:350].mean() < 1.5
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_cuda_gives_the_cpus_result(generator, collins):
+    clip = clips.write("in.mkv", clips.walk(collins), "ffv1", "bgr0")
+    for device in ("cpu", "cuda"):
+        swapper = Swapper(generator, device=device)
+        swapper.swap(SOURCE, TARGET, f"{device}.png")
+        list(swapper.video(TARGET, [clip], f"{device}.mkv", options=VideoOptions()))
+    assert np.abs(pixels("cpu.png") - pixels("cuda.png"))[150:330, 180:350].mean() < 3
+    assert np.abs(clips.pictures("cpu.mkv") - clips.pictures("cuda.mkv"))[:, 65:110, 65:105].mean() < 3
+
+
+def test_show_correspondence(cli):
+    cli("swap", "--example", "--generator", "transformer", "--show-correspondence")
+    assert Image.open("grace_hopper.swapped.matches.png").size == (1152, 384)
+    assert verify("grace_hopper.swapped.matches.png").synthetic
+    assert (
+        "transformer"
+        in cli("swap", "--example", "--generator", "mesh", "--show-correspondence", "-o", "a.png", code=2).err
+    )
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_progressive_starts_untouched_and_grows_more_like_the_source(cli, collins, likeness, generator):
+    collins.save("target.png")
+    cli("progressive", TARGET, "target.png", "--steps", "4", "--generator", generator, "-o", "steps/")
+    assert sorted(os.listdir("steps")) == ["1.png", "2.png", "3.png", "4.png"]
+    assert np.array_equal(pixels("steps/1.png"), pixels("target.png"))
+    assert np.diff([likeness(f"steps/{n}.png", TARGET)[0] for n in range(1, 5)]).min() > 0
+
+
+def test_progressive_formats(cli):
+    outcome = cli("progressive", "--steps", "3")
+    assert "example pair" in outcome.err
+    strip = Image.open(outcome.out.strip())
+    assert strip.width == 3 * strip.height
+    for name in ("a.gif", "a.mp4"):
+        cli("progressive", "--steps", "3", "-o", name)
+        first, _, last = clips.pictures(name)
+        assert np.abs(first - pixels(TARGET)).mean() < 8
+        assert np.abs(first - last)[230:280, 230:300].mean() > 5
+    cli("verify", *os.listdir())
+
+
+def test_fan_landmarks_with_the_real_library_and_local_weights(swapper, monkeypatch):
+    library = pytest.importorskip("face_alignment", reason="needs the `fan` extra")
+    from face_alignment.models.fan import FAN
+
+    from swapcli.faces.fan import Fan
+
+    # Untrained weights under the name that the library looks for, so that it downloads nothing.
+    monkeypatch.setenv("TORCH_HOME", str(Path.cwd()))
+    Path("hub/checkpoints").mkdir(parents=True)
+    torch.manual_seed(0)
+    torch.save(FAN(4).state_dict(), f"hub/checkpoints/{Path(library.api.models_urls['2DFAN-4']).name}")
+    picture, (face,) = swapper.models.read(SOURCE)
+    fan = Fan(runtime.CPU)
+    points = fan.points(picture.pixels, face)
+    assert np.abs(points - face.mesh[1, :2]).max() < face.size
+    monkeypatch.setattr(fan, "points", lambda *_: points)
+    np.testing.assert_allclose(fan.adjust(picture.pixels, replace(face)).mesh[SIXTY_EIGHT, :2], points, atol=0.05)

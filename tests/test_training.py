@@ -1,0 +1,201 @@
+"""`swapcli train`, on a handful of faces made from the example portraits."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from swapcli import verify
+from swapcli.examples import SOURCE, TARGET
+from swapcli.networks.faceswapper import compact_encoder
+from swapcli.runtime import CPU
+from swapcli.training import loop
+from swapcli.training.catalogue import recipe_class
+from swapcli.training.dataset import FaceSet
+from swapcli.training.recipe import Settings
+from swapcli.training.recipes.parser import ParserRecipe
+from swapcli.training.sources import list_photos
+from swapcli.training.trainer import Trainer
+from swapcli.weights.store import open_weights
+
+
+@pytest.fixture(scope="session")
+def root(tmp_path_factory, hopper, collins):
+    """The same six photos in CelebA's layout, as a folder of people, and with labels."""
+    root = tmp_path_factory.mktemp("data")
+    photos = [(person, image.rotate(angle)) for person, image in enumerate((hopper, collins)) for angle in (-6, 0, 6)]
+    labels = np.zeros((240, 200), np.uint8)
+    labels[60:170, 60:140] = 1
+    for number, (person, image) in enumerate(photos):
+        for path, picture in (
+            (f"celeba/img_align_celeba/{number}.jpg", image),
+            (f"people/{person}/{number}.jpg", image),
+            (f"labelled/images/{number}.jpg", image),
+            (f"labelled/labels/{number}.png", Image.fromarray(labels)),
+        ):
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            picture.save(root / path)
+    (root / "celeba/identity_CelebA.txt").write_text("".join(f"{n}.jpg {n}\n" for n in range(6)))
+    (root / "celeba/list_eval_partition.txt").write_text("".join(f"{n}.jpg {int(n == 5)}\n" for n in range(6)))
+    (root / "people/0/corrupt.jpg").write_text("not a picture")
+    Image.new("RGB", (99, 99)).save(root / "people/1/faceless.png")
+    return root
+
+
+@pytest.fixture
+def parser_run(root):
+    return ["train", "--data", str(root / "labelled"), "--model", "parser", "--batch", "2"]
+
+
+def tensors(run):
+    return open_weights(f"{run}/weights.safetensors").tensors()
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(tensors(first), tensors(second), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("model", ["faceswapper", "transformer"])
+def test_a_generator_trains_continues_and_swaps(cli, root, model):
+    command = ("train", "--data", "celeba", "--root", root, "--model", model, "--batch", "2", "-o", "run")
+    cli(*command, "--steps", "1")
+    first = tensors("run")
+    assert "Resuming at step 1" in cli(*command, "--steps", "3").err
+    assert any(not torch.equal(value, first[name]) for name, value in tensors("run").items())
+    (record,) = open_weights("run/weights.safetensors").card.training
+    assert (record["samples"], record["departures"], record["data"][:7]) == (6, {"batch": 2}, "5 faces")
+    assert str(root) not in str(record)
+    assert [event.step for event in EventAccumulator("run").Reload().Scalars("loss/identity")] == [1, 2, 3]
+    assert verify("run/samples.jpg").synthetic
+    cli("swap", SOURCE, TARGET, "--weights", "run/weights.safetensors", "-o", "out.png")
+    assert np.abs(np.array(Image.open("out.png")).astype(int) - Image.open(TARGET))[230:280, 230:300].mean() > 5
+
+
+@pytest.mark.parametrize(
+    ("model", "choices", "terms"),
+    [
+        (
+            "faceswapper",
+            {"recognizer": "encoder"},
+            {"identity", "reconstruction", "background", "style", "adversarial", "r1"},
+        ),
+        ("transformer", {"perceptual": "untrained"}, {"feature", "adversarial", "perceptual", "contextual"}),
+    ],
+)
+def test_a_paper_preset_takes_a_step(root, model, choices, terms):
+    torch.manual_seed(0)
+    faces = FaceSet(list_photos("celeba", root), CPU)
+    recipe = recipe_class(model, "paper")(faces, Settings("celeba", model, "paper", **choices), CPU)
+    trainer = Trainer(recipe, recipe.plan.rate)
+    trained = {
+        name: weight for name, weight in trainer.phases.named_parameters() if weight.requires_grad and weight.ndim > 1
+    }
+    before = {name: weight.detach().clone() for name, weight in trained.items()}
+    losses = trainer.advance(
+        torch.utils.data.default_collate([recipe.photo("source", 0) | recipe.photo("target", 4)]), 1
+    )
+    assert set(losses) == terms | {"critic"}
+    assert all(value > 0 for value in losses.values())
+    assert [name for name, weight in trained.items() if torch.equal(weight, before[name])] == []
+
+
+def test_a_paper_preset_never_departs_silently(cli, root):
+    assert "--recognizer" in cli("train", "--data", "celeba", "--root", root, "--preset", "paper", code=2).err
+
+
+def test_the_encoder_is_distilled_from_an_onnx_model(cli, root, hopper):
+    teacher = compact_encoder().eval()
+    torch.onnx.export(teacher, (torch.zeros(1, 3, 112, 112),), "teacher.onnx", dynamo=False)
+    command = ("train", "--data", root / "people", "--model", "encoder", "--recognizer", "teacher.onnx")
+    assert "Skipped 2 of 8" in cli(*command, "--steps", "2", "--batch", "4", "--init", "shipped").err
+    assert len(open_weights("runs/encoder/weights.safetensors").card.training) > 1
+    cli("swap", SOURCE, TARGET, "--like", TARGET, "--recognizer", "runs/encoder/weights.safetensors")
+
+
+KILLED_WHILE_SAVING = """
+import os, signal, sys, torch
+from swapcli.cli.app import run
+from swapcli.training import loop
+loop.SECONDS_BETWEEN_CHECKPOINTS, save = 0, torch.save
+def dying(state, file):
+    if state["step"] == 3:
+        file.write(b"half a checkpoint")
+        file.flush()
+        os.kill(os.getpid(), signal.SIGKILL)
+    save(state, file)
+torch.save = dying
+run(sys.argv[1:])
+"""
+
+
+def test_a_run_killed_while_saving_resumes_to_the_same_weights(cli, parser_run):
+    cli(*parser_run, "--steps", "4", "-o", "whole")
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_SAVING, *parser_run, "--steps", "4", "-o", "run"], check=False
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert "Resuming at step 2" in cli(*parser_run, "--steps", "4", "-o", "run").err
+    assert_same_weights("run", "whole")
+    assert not list(Path("run").glob(".swapcli*"))
+
+
+def test_a_generator_and_its_critic_resume_to_the_same_weights(cli, root, monkeypatch):
+    command = ("train", "--data", root / "people", "--model", "transformer", "--batch", "1", "--steps", "3")
+    cli(*command, "-o", "whole")
+    advance = Trainer.advance
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(Trainer, "advance", lambda self, *rest: sys.exit(9) if self.step == 2 else advance(self, *rest))
+        cli(*command, "-o", "run", code=9)
+    cli(*command, "-o", "run")
+    assert_same_weights("run", "whole")
+
+
+def test_resuming_with_other_data_or_settings_is_refused(cli, parser_run, root, hopper):
+    cli(*parser_run, "--steps", "1")
+    assert "seed = 0, not 5" in cli(*parser_run, "--steps", "2", "--seed", "5", code=2).err
+    for kind in ("images", "labels"):
+        Path("fewer", kind).mkdir(parents=True)
+        for path in sorted((root / "labelled" / kind).iterdir())[:2]:
+            os.link(path, Path("fewer", kind, path.name))
+    assert "data = 6 faces" in cli(*parser_run, "--steps", "2", "--data", "fewer", code=2).err
+
+
+def test_a_nan_loss_stops_the_run_and_keeps_the_last_state(cli, parser_run, monkeypatch):
+    cli(*parser_run, "--steps", "1", "-o", "run")
+    saved, losses = Path("run/checkpoint.pt").read_bytes(), ParserRecipe.losses
+    monkeypatch.setattr(
+        ParserRecipe, "losses", lambda self, batch: losses(self, batch) | {"face": torch.tensor(torch.nan)}
+    )
+    assert "the face loss is not finite at step 2" in cli(*parser_run, "--steps", "3", "-o", "run", code=1).err
+    assert Path("run/checkpoint.pt").read_bytes() == saved
+
+
+def test_two_processes_train_as_one(cli, root):
+    command = ["train", "--data", str(root / "people"), "--model", "transformer", "--batch", "2", "--steps", "2"]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    subprocess.run([*launch, "--master-port=29617", "-m", "swapcli", *command, "-o", "two"], check=True)
+    cli(*command, "-o", "one")
+    one, two = (
+        [event.value for event in EventAccumulator(run).Reload().Scalars("loss/reconstruction")]
+        for run in ("one", "two")
+    )
+    assert two == pytest.approx(one, rel=0.02)
+    assert open_weights("two/weights.safetensors").card.training[0]["samples"] == 4
+
+
+def test_celeba_that_cannot_be_downloaded(cli, monkeypatch):
+    def offline(*arguments, **options):
+        raise ConnectionError
+
+    monkeypatch.setattr("torchvision.datasets.CelebA", offline)
+    (line,) = cli("train", "--data", "celeba", code=1).err.splitlines()
+    assert "img_align_celeba.zip" in line
+    assert str(Path("data/celeba")) in line
