@@ -19,7 +19,7 @@ from swapcli.media.video.clip import Clip
 
 SIZE = 192
 INNER = np.s_[75:160, 62:130]  # brows to mouth, in an aligned crop
-EVERY = 8  # frames between detections, and between dlib's looks
+EVERY = 10  # frames between detections, and between dlib's looks
 
 
 def face_in(picture: np.ndarray, face: Face) -> np.ndarray:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from swapcli.faces.mesh import Face
-from swapcli.faces.recognise import Recogniser
+from swapcli.faces.recognise import SAME_PERSON, SURELY_SAME, Recogniser
 from swapcli.runtime import CPU
 from swapcli.training.dataset import SIZE, FaceSet
 from swapcli.training.sources import VALIDATION, list_photos
@@ -38,13 +38,10 @@ def main(root: str, choice: str | None = None) -> None:
     thresholds = np.linspace(0, 1, 201)[:, None]
     right = ((same > thresholds).astype(float) + (different <= thresholds)).reshape(len(thresholds), 10, -1).mean(2) / 2
     accuracy = np.mean([right[(right.sum(1) - right[:, fold]).argmax(), fold] for fold in range(10)])
-    print(
-        f"{recogniser.model.name}: {accuracy:.1%} on {2 * PAIRS} pairs, best cosine {thresholds[right.sum(1).argmax(), 0]:.2f}"
-    )
-    for cosine in (0.3, 0.4, 0.5, 0.6):
-        print(
-            f"  above {cosine}: {(same > cosine).mean():.1%} of the same person, {(different > cosine).mean():.2%} of strangers"
-        )
+    best = thresholds[right.sum(1).argmax(), 0]
+    print(f"{recogniser.model.name}: {accuracy:.1%} on {2 * PAIRS} pairs, best cosine {best:.2f}")
+    for cosine in (SAME_PERSON, SURELY_SAME):
+        print(f"  above {cosine}: same {(same > cosine).mean():.1%}, strangers {(different > cosine).mean():.2%}")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def resized(maps: Tensor, size: int) -> Tensor:
 
 
 def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
-    """Read `maps` at positions (B, 2, H, W) in [-1, 1]; beyond that their edge repeats. One map serves a whole batch."""
+    """Read `maps` at positions (B, 2, H, W) in [-1, 1]; beyond that their edge repeats. One map serves a batch."""
     maps = maps.expand(len(where), -1, -1, -1)
     if not _plain(maps, where) or where.shape[-1] < 96:
         return F.grid_sample(maps, where.permute(0, 2, 3, 1), mode, "border", align_corners=False)

@@ -1,6 +1,5 @@
 """The one place that knows devices, precision, engines and threads."""
 
-import os
 import re
 import threading
 import warnings
@@ -12,9 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
 import onnxruntime
 import torch
-from filelock import FileLock
 from torch import Tensor, nn
 
 from swapcli.errors import SwapError, UsageError
@@ -53,7 +52,7 @@ def autocast(device: torch.device) -> AbstractContextManager[object]:
 
 def batch_size(device: torch.device, size: int) -> int:
     """How many crops of this size to render at once: what fits a CPU's cache, or keeps a GPU busy."""
-    return max(1, (4 if device.type == "cpu" else 128) * 256**2 // size**2)
+    return max(1, (9 if device.type == "cpu" else 128) * 256**2 // size**2)
 
 
 def onnx_session(model: Path | bytes) -> onnxruntime.InferenceSession:
@@ -104,9 +103,9 @@ class Engine:
 
     def _open(self, inputs: Sequence[Tensor]) -> onnxruntime.InferenceSession:
         path = cache_dir("engines") / f"{fingerprint(self.key, version('swapcli'))}.onnx"
-        with _exporting, FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                with whole_file(path) as draft, warnings.catch_warnings(action="ignore"), torch.inference_mode(False):
+        with _exporting:
+            if not path.exists():  # two processes may both export; each writes a whole file
+                with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
                     example = tuple(torch.zeros(1, *tensor.shape[1:]) for tensor in inputs)
                     torch.onnx.export(self.build().eval(), example, draft, dynamo=False, opset_version=18)
             self.session = self.session or onnx_session(path)
@@ -115,10 +114,13 @@ class Engine:
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], most: int = 8) -> Iterator[Result]:
     """`map` on a thread for each core, in order, never more than a few items ahead of the reader."""
-    threads = torch.get_num_threads()
-    workers = min(most, threads, os.cpu_count() or 1)
+    threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
+    workers = min(most, threads)
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(max(1, threads // workers),))
+    # The libraries' own threads would only spin against ours.
+    torch.set_num_threads(threads // workers)
+    cv2.setNumThreads(threads // workers)
+    pool = ThreadPoolExecutor(workers)
     try:
         for item in items:
             pending.append(pool.submit(work, item))
@@ -129,3 +131,4 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], most: int
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+        cv2.setNumThreads(opencv_threads)

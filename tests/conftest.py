@@ -73,7 +73,7 @@ def explicit_scores(monkeypatch):
 
     def feed(flagged):
         def scores(picture):
-            return np.eye(content.CLASSES)[content.EXPLICIT[0]] * 0.9 * flagged(picture)
+            return np.eye(content.CLASSES)[min(content.THRESHOLDS)] * 0.9 * flagged(picture)
 
         monkeypatch.setattr(content, "scores", scores)
 

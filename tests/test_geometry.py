@@ -87,9 +87,10 @@ def test_opencv_and_torch_resample_alike(hopper, mode):
 def test_smoothing_removes_jitter_without_lag_and_keeps_a_blink(swapper, collins):
     mesh, random = swapper.models.detector.find(np.array(collins))[0].mesh, np.random.default_rng(0)
     truth = {n: mesh + np.float32([3 * n, 0.2 * n * n, 0]) for n in range(9)}
-    truth[4][159, 1] += 5
+    truth[4][159, 1] += 7
     seen = {n: points + random.normal(0, 0.3, points.shape).astype(np.float32) for n, points in truth.items()}
-    error = (steady_mesh(seen, 4) - truth[4])[:, :2]
+    flow = {n: np.float32([[3, 0.2 * (2 * n - 1)]] * 478) for n in range(1, 9)}  # it misses the blink
+    error = (steady_mesh(seen, flow, 4) - truth[4])[:, :2]
     assert error.std() < 0.2
     assert np.abs(error.mean(0)).max() < 0.15
     assert abs(error[159, 1]) < 1

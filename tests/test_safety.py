@@ -60,12 +60,13 @@ def test_explicit_input_is_refused(cli, explicit_scores, command, height):
 
 
 @pytest.mark.parametrize(
-    ("index", "score", "refused"), [(4, 0.51, True), (14, np.nan, True), (2, 0.3, False), (5, 0.99, False)]
+    ("index", "score", "refused"),
+    [(4, 0.51, True), (14, 0.66, True), (14, np.nan, True), (2, 0.3, False), (5, 0.99, False)],
 )
 def test_which_scores_refuse(monkeypatch, index, score, refused):
     scores = np.zeros(content.CLASSES)
     scores[index] = score
-    monkeypatch.setattr(content, "scores", lambda picture: scores)
+    monkeypatch.setattr(content, "scores", lambda picture, size=content.SIZE: scores)
     try:
         content.check_content(np.zeros((8, 8, 3), np.uint8), "a.jpg")
     except ContentRefusedError:
@@ -74,9 +75,16 @@ def test_which_scores_refuse(monkeypatch, index, score, refused):
         assert not refused
 
 
+def test_a_borderline_score_that_other_views_do_not_share_passes(monkeypatch):
+    looks = iter([0.55, 0.2, 0.5, 0.1])
+    monkeypatch.setattr(content, "scores", lambda *_: np.full(content.CLASSES, next(looks)))
+    content.check_content(np.zeros((8, 8, 3), np.uint8), "a.jpg")
+    assert not list(looks)
+
+
 def test_the_real_check_sees_a_face_and_passes_a_coffee_cup():
     assert content.scores(np.array(Image.open(SOURCE)))[[1, 12]].max() > 0.5  # its two face classes
-    assert content.scores(data.coffee())[list(content.EXPLICIT)].max() < content.THRESHOLD
+    assert content.scores(data.coffee())[list(content.THRESHOLDS)].max() < min(content.THRESHOLDS.values())
 
 
 def run_python(code):
@@ -85,7 +93,8 @@ def run_python(code):
 
 def test_help_and_verify_import_no_torch():
     for arguments in (["--help"], ["swap", "--help"], ["verify", str(TARGET)]):
-        script = f"import sys, swapcli.cli.app as a\ntry: a.run({arguments})\nfinally: print('torch' in sys.modules); sys.exit()"
+        script = f"import sys, swapcli.cli.app as a\ntry: a.run({arguments})\n"
+        script += "finally: print('torch' in sys.modules); sys.exit()"
         assert run_python(script).endswith("False\n")
 
 

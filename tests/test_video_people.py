@@ -173,7 +173,7 @@ from swapcli.cli.app import run
 from swapcli.media.video.writer import VideoWriter
 from swapcli.pipeline.video import job
 job.CHUNK, job.PART, add = 2, 4, VideoWriter.add
-VideoWriter.add = lambda self, index, frame: os.kill(os.getpid(), signal.SIGKILL) if index == 6 else add(self, index, frame)
+VideoWriter.add = lambda self, n, frame: os.kill(os.getpid(), signal.SIGKILL) if n == 6 else add(self, n, frame)
 run(["video", "in.mp4", "--source", "random:1"])
 """
 

@@ -20,7 +20,7 @@ def swap(
         list[str] | None,
         Argument(
             metavar="SOURCE TARGET...",
-            help="SOURCE is a photo, a folder of one person's photos, or random[:SEED]. A TARGET is a photo or a folder.",
+            help="SOURCE: a photo, a folder of one person's photos, or random[:SEED]. TARGET: a photo or a folder.",
         ),
     ] = None,
     output: Annotated[

@@ -45,7 +45,7 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
     """Between Gaussians fitted to two sets of features (N, D)."""
     centred = [(rows - rows.mean(0)).astype(float) / np.sqrt(len(rows) - 1) for rows in (first, second)]
     # With covariances AᵀA and BᵀB, the trace of their product's root is the sum of ABᵀ's singular values.
-    a, b = (np.linalg.qr(rows, mode="r") for rows in centred)
+    a, b = (np.linalg.qr(rows).R for rows in centred)
     shared = np.linalg.svd(a @ b.T, compute_uv=False).sum()
     return max(
         0.0,

@@ -148,7 +148,8 @@ def evaluate(
     runs = models.weights.card.training if models.weights and not results else []
     if any(key in scorer.judge.lineage for run in runs for key in run.get("recognizer keys", ())):
         notes.append(
-            f"The judge ({scorer.judge.name}), its teacher or its pupil was used in training, so the identity scores flatter. Use --judge dlib."
+            f"The judge ({scorer.judge.name}), its teacher or its pupil was used in training, "
+            "so the identity scores flatter. Use --judge dlib."
         )
     return Evaluation(rows, _summarise(rows, scorer.judge), scorer.judge.name, notes)
 

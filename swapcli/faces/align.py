@@ -76,11 +76,7 @@ def pixel_matrix(matrix: np.ndarray, size: int, box: Box, shrink: int = 1) -> np
 def cut(pixels: Pixels, matrix: np.ndarray, size: int, interpolation: int = cv2.INTER_CUBIC) -> np.ndarray:
     """The crop (size, size, C). Beyond the picture's edge its last pixels repeat."""
     if isinstance(pixels, Frame):  # cut its planes as they are stored, and convert only the crop
-        planes = pixels.planes()[:3]
-        scales = [(pixels.shape[1] / plane.shape[1], pixels.shape[0] / plane.shape[0], 1) for plane in planes]
-        return pixels.to_rgb(
-            [cut(plane, matrix * scale, size, interpolation) for plane, scale in zip(planes, scales, strict=True)]
-        )
+        return pixels.to_rgb([cut_plane(pixels, plane, matrix, size, interpolation) for plane in pixels.planes()[:3]])
     box = footprint(matrix, pixels.shape)
     region = pixels[box]
     # A warp alone would alias. Shrinking by a whole factor first is both enough and fast.
@@ -90,3 +86,10 @@ def cut(pixels: Pixels, matrix: np.ndarray, size: int, interpolation: int = cv2.
         region = cv2.resize(region[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
     to_crop = pixel_matrix(matrix, size, box, max(factor, 1))
     return cv2.warpAffine(region, to_crop, (size, size), flags=interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+
+def cut_plane(frame: Frame, plane: np.ndarray, matrix: np.ndarray, size: int, interpolation: int) -> np.ndarray:
+    """The crop of one of a frame's planes, which may be stored smaller than it is shown."""
+    return cut(
+        plane, matrix * (frame.shape[1] / plane.shape[1], frame.shape[0] / plane.shape[0], 1), size, interpolation
+    )

@@ -23,12 +23,15 @@ class Crops:
     parts: Tensor  # (B, 11, 128, 128): the chance of each `Part`
     inside: Tensor  # (B, 1, 128, 128): 0 beyond the picture's edge, where its last pixels repeat
     consecutive: bool = False  # whether they are one face in successive frames
+    usual: Tensor | None = None  # (N, 478, 3): that face's meshes from all over its clip, in any frame of reference
 
     def __len__(self) -> int:
         return len(self.image)
 
     def __getitem__(self, rows: slice | Tensor | list[int]) -> Self:
-        return type(self)(self.image[rows], self.mesh[rows], self.parts[rows], self.inside[rows], self.consecutive)
+        return type(self)(
+            self.image[rows], self.mesh[rows], self.parts[rows], self.inside[rows], self.consecutive, self.usual
+        )
 
     @property
     def size(self) -> int:

@@ -71,7 +71,10 @@ class Detector:
         known = known or []
         sure = [face.box for face in known if face.logit >= CERTAIN]
         windows = [matrix for box, matrix in proposals if all(box_overlap(box, other) < 0.6 for other in sure)]
-        fitted = [face for face in self.mesher.fit(picture, windows, passes=2) if face.logit > least]
+        fitted = self.mesher.fit(picture, windows, passes=2)
+        # A beard, a hat or a hand makes the box too large. Such faces are found from closer up.
+        closer = [matrix * 1.3 for matrix, face in zip(windows, fitted, strict=True) if face.logit < CERTAIN]
+        fitted = [face for face in fitted + self.mesher.fit(picture, closer, passes=3) if face.logit > least]
         kept: list[Face] = []
         for face in sorted(known + fitted, key=lambda face: -face.logit):
             if all(face.overlap(other) < 0.6 for other in kept):

@@ -18,6 +18,7 @@ SIZE = 192
 class Face:
     mesh: np.ndarray  # (478, 3) in picture coordinates; depth is in pixels too, and grows away from the camera
     logit: float  # the mesh model's belief that this is a face
+    motion: np.ndarray | None = None  # in video: (478, 2), each vertex's optical flow since the frame before
 
     @property
     def box(self) -> np.ndarray:

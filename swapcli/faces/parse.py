@@ -22,7 +22,7 @@ class FaceParser:
         return self.engine(resized(crops, SIZE))[0].softmax(1)
 
     def follow(self, crops: Tensor) -> Tensor:
-        """For one face in successive frames. A frame that looks like both its neighbours gets the mean of their parts."""
+        """For one face in successive frames. A frame that looks like both its neighbours gets their mean."""
         crops = resized(crops, SIZE)
         change = resized(crops[:, 1:2, 36:124, 20:108], 22).diff(dim=0).abs().amax((1, 2, 3)).tolist()
         between = [n for n in range(1, len(crops) - 1, 2) if max(change[n - 1 : n + 1]) < _UNCHANGED]

@@ -15,7 +15,7 @@ class Person:
 
     @property
     def embedding(self) -> np.ndarray:
-        total = np.sum([track.embeddings for track in self.tracks], 0)
+        total = np.array([track.embeddings for track in self.tracks]).sum(0)
         return total / np.linalg.norm(total)
 
     @property

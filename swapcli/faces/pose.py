@@ -7,7 +7,7 @@ from swapcli.faces.topology import EYE_CORNERS, GAPS
 
 
 def rigid_fit(points: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
-    """The rotation (B, 3, 3) and scale (B, 1, 1) with which centred `reference @ rotation * scale` best fits `points`."""
+    """The rotation (B, 3, 3) and scale (B, 1, 1) that best take centred `reference`, as rows, to `points`."""
     points, reference = points - points.mean(-2, keepdim=True), reference - reference.mean(-2, keepdim=True)
     left, stretch, right = torch.linalg.svd(reference.mT @ points)
     sign = torch.ones_like(stretch)

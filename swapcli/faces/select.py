@@ -37,12 +37,12 @@ class Choice:
 def assign(
     choice: Choice, source: Source | None, prominence: Sequence[float], likeness: Callable[[Path], np.ndarray]
 ) -> dict[int, Source]:
-    """The source for each chosen candidate, by index. `likeness` gives every candidate's cosine to a reference photo."""
+    """The source for each chosen candidate, by index. `likeness` gives all their cosines to a reference."""
     scores = {reference: likeness(reference) for reference in choice.references}
-    best = np.max(list(scores.values()), 0) if scores else None
+    best = np.max(list(scores.values()) or [0], 0)
 
     def matches(reference: Path, least: float) -> list[int]:
-        """The likeliest candidate, and any other sure one: a person can show twice. Each goes to their best reference."""
+        """The likeliest candidate, and any other sure one, among those who fit no other reference better."""
         own = np.where(scores[Path(reference)] == best, best, -1)
         return np.flatnonzero((own >= SURELY_SAME) | ((own == own.max()) & (own >= least))).tolist()
 

@@ -1,42 +1,62 @@
 """Smoothing over time without lag: every window is centred, and gives way to real motion."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from swapcli.faces.align import alignment, similarity, transform
-from swapcli.faces.topology import RIGID
+from swapcli.faces.align import alignment, cut_plane, scale_of, transform
+from swapcli.faces.topology import OPENINGS
+from swapcli.media.video.frame import Frame
 
-REACH = 4  # frames on each side
-_JITTER = 0.012  # in crop coordinates: a larger change is the face's own
+REACH = 10  # frames on each side
+_JITTER = 0.05  # in crop coordinates: a larger difference between mesh and flow is one that the flow missed
+_TREMBLE = 0.008  # of a lid or a lip
+_FLOW_SIZE = 128
 
 
-def steady_mesh(meshes: dict[int, np.ndarray], index: int) -> np.ndarray:
-    """The mesh of one frame, from those of the frames around it."""
-    offsets = np.array([offset for offset in range(-REACH, REACH + 1) if index + offset in meshes])
-    own = meshes[index]
-    if len(offsets) < 3:
-        return own
-    window = np.stack([meshes[index + offset] for offset in offsets])
-    jitter = _JITTER / np.hypot(*alignment(own)[0, :2])
-    closeness = np.exp(-0.5 * (offsets / (REACH / 2)) ** 2)
-
-    # Shape: average with the head's motion taken out. A point that really moves, in a blink or a word, stays crisp.
-    points, here = window[..., 0] + 1j * window[..., 1], own[:, 0] + 1j * own[:, 1]
-    points = points - points[:, RIGID].mean(1, keepdims=True)
-    turns = points[:, RIGID].conj() @ here[[*RIGID]] / np.square(np.abs(points[:, RIGID])).sum(1)
-    still = points * turns[:, None] + here[[*RIGID]].mean()
-    weights = closeness[:, None] * np.exp(-0.5 * np.square(np.abs(still - here) / jitter))
-    flat, depth = (
-        (values * weights).sum(0) / weights.sum(0) for values in (still, window[..., 2] * np.abs(turns)[:, None])
+def motion_of(mesh: np.ndarray, frame: Frame, before: Frame) -> np.ndarray:
+    """(478, 2): how far the picture under each vertex has moved since the frame before, by optical flow."""
+    matrix = alignment(mesh) * 1.1
+    now, then = (cut_plane(each, each.planes()[0], matrix, _FLOW_SIZE, cv2.INTER_LINEAR) for each in (frame, before))
+    low, high = int(now.min()), int(now.max())
+    now, then = (
+        cv2.convertScaleAbs(each, None, 255 / (high - low + 1), -255 * low / (high - low + 1)) for each in (now, then)
     )
-    shape = np.column_stack([flat.real, flat.imag, depth])
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    finder.setFinestScale(1)
+    finder.setPatchStride(3)
+    finder.setVariationalRefinementIterations(3)
+    places = (transform(mesh[:, :2], matrix) + 1) * (_FLOW_SIZE / 2) - 0.5
+    back = cv2.remap(finder.calc(now, then, None), places[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]
+    return (back @ np.linalg.inv(matrix[:, :2]).T * (-2 / _FLOW_SIZE)).astype(np.float32)
 
-    # Motion: a local parabola follows acceleration. A jolt that it cannot follow is kept as it is.
-    root = np.sqrt(closeness)
-    smooth = np.tensordot(np.linalg.pinv(np.vander(offsets, 3) * root[:, None])[-1] * root, window[:, RIGID, :2], 1)
-    trust = np.exp(-0.5 * np.square(smooth - own[RIGID, :2]).sum(1).mean() / jitter**2)
-    return transform(shape, similarity(shape[RIGID, :2], own[RIGID, :2] + trust * (smooth - own[RIGID, :2])))
+
+def steady_mesh(meshes: dict[int, np.ndarray], motions: dict[int, np.ndarray], index: int) -> np.ndarray:
+    """The mean of the nearby frames' meshes, each carried to this frame along the flow.
+
+    The mesh says where the face is, but trembles. The flow moves exactly with the skin, but drifts.
+    """
+    first = last = index
+    while index - first < REACH and first in motions and first - 1 in meshes:
+        first -= 1
+    while last - index < REACH and last + 1 in motions:
+        last += 1
+    own, frames = meshes[index], range(first, last + 1)
+    travelled = np.cumsum([np.zeros_like(own[:, :2]), *(motions[n] for n in frames[1:])], 0)
+    carried = np.stack([meshes[n] for n in frames])
+    carried[..., :2] += travelled[index - first] - travelled
+    apart = np.square((carried - own)[..., :2] * (scale_of(alignment(own)) / _JITTER)).sum(2)
+    weights = np.exp(-0.5 * (apart + np.square((np.array(frames) - index) / (REACH / 2))[:, None]))[..., None]
+    steady = ((carried * weights).sum(0) / weights.sum(0)).astype(np.float32)
+
+    # Lids and lips move too fast for the flow. Where they differ from the corners beside them, the mesh is right.
+    for upper, lower in OPENINGS:
+        edge = [*upper, *lower[1:-1]]
+        missed = (own - steady)[edge, :2] - (own - steady)[[upper[0], upper[-1]], :2].mean(0)
+        size = np.abs(missed[:, 1]).max() * scale_of(alignment(own))
+        steady[edge, :2] += missed * np.clip(size / _TREMBLE - 1, 0, 1)
+    return steady
 
 
 def steady_maps(maps: Tensor, jitter: float) -> Tensor:

@@ -81,7 +81,7 @@ class Tracker:
         return found
 
     def _step(self, frame: Pixels, index: int) -> list[tuple[Track, Face]]:
-        """A lost face is looked for where it was last seen. Where two meshes meet, the one that moved less has the face."""
+        """Each face is looked for where it last was. Where two meshes meet, the one that moved less stays."""
         fitted = self.detector.mesher.fit(frame, [window_around(track.face.mesh) for track in self.live])
         moves = []
         for track, face in zip(self.live, fitted, strict=True):

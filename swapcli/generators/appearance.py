@@ -104,6 +104,8 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     sharp = recolour(sharp - resized(seen.light, size), seen.grade)
     filled = resized(seen.known, size) * sharp + resized(mirrored, size) * sharp.flip(3)
     filled = filled + resized(mirrored * step + guessed * guess + lent, size)
+    # Towards the outline, colour is mostly rim light from the source's room.
+    filled = torch.lerp(grey(filled), filled, ramp(model.atlas.depth("face", size), 0.03, 0.25))
     shape, rotation, _ = model.shape.encode(crops.mesh)
     eyes = cut_eyes(crops, seen.tone)
     return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size)

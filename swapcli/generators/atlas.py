@@ -60,7 +60,7 @@ class Atlas:
         nearest = nearest_triangles(F.pad(self.uv, (0, 1))[None], self.triangles, size)[0].cpu().numpy()
         empty = (nearest < 0).astype(np.uint8)
         closest = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
-        return torch.from_numpy(nearest[nearest >= 0][closest - 1])[None].to(self.uv.device)
+        return torch.from_numpy(nearest[nearest >= 0][closest.astype(int) - 1])[None].to(self.uv.device)
 
     def positions(self, mesh: Tensor, size: int) -> Tensor:
         """(B, 2, size, size): where each point of the atlas is in the crop. Sampling a crop there unwraps it."""

@@ -1,5 +1,6 @@
 """Choosing a generator by name or by its weights."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from swapcli.generators.transformer import CompactTransformer
 from swapcli.weights.store import Weights, open_weights, shipped
 
 DEFAULT = "mesh"
-TRAINED = {
+TRAINED: dict[tuple[str, str], Callable[[Weights, torch.device], Generator[Any]]] = {
     ("transformer", "compact"): CompactTransformer,
     ("transformer", "paper"): PaperTransformer,
     ("faceswapper", "compact"): CompactFaceSwapper,

@@ -8,7 +8,7 @@ from swapcli.generators.paste import Placed
 
 
 def concealed(pixels: Pixels, box: np.ndarray) -> Placed:
-    """A blur over a face's box (left, top, right, bottom) and well around it. Only 5 x 5 colours survive, so it cannot be undone."""
+    """A blur over a box (left, top, right, bottom) and well around it. Only 5 x 5 colours survive."""
     centre, reach = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]).max() * 0.95
     area = box_around(np.array([centre - reach, centre + reach]), pixels.shape)
     region = pixels[area]

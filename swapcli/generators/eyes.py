@@ -58,7 +58,7 @@ def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
             * wide_open[:, side, None, None, None]
             * ramp(blur(known, 0.12).maximum(iris), 0.02, 0.3)
         )
-        patches.append(torch.cat([torch.lerp(torch.lerp(*behind, iris), exposure, known), trust], 1))
+        patches.append(torch.cat([torch.lerp(torch.lerp(behind[0], behind[1], iris), exposure, known), trust], 1))
     return torch.cat(patches, 3)
 
 
@@ -75,3 +75,9 @@ def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor, skin: Tensor, tone: Ten
     x, y = ((where - own) / (radius[..., None] * _REACH)).clamp(-0.98, 0.98).split(1, 1)
     exposure, trust = sample(eyes, torch.cat([x / 2 + right - 0.5, y], 1)).split((3, 1), 1)
     return torch.lerp(grey(exposure), exposure, saturation(tone)) + _light(skin), trust
+
+
+def shut_lids(mesh: Tensor, uv: Tensor) -> Tensor:
+    """(B, 1, H, W): how far shut the eye is on the side of each atlas position (B, 2, H, W)."""
+    left, right = ramp(gaps(mesh)[:, 1:3, None, None], 0.06, 0.035).split(1, 1)
+    return torch.where(uv[:, :1] < 0, left, right)

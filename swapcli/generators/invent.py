@@ -1,4 +1,4 @@
-"""People who do not exist: a draw from the face model, rendered as a photo that any generator can take as its source."""
+"""People who do not exist: a draw from the face model, rendered as a source photo for any generator."""
 
 import numpy as np
 import torch

@@ -11,9 +11,10 @@ from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.colour import recolour
-from swapcli.generators.eyes import draw_eyes, eye_rows
+from swapcli.generators.detail import grain, softened
+from swapcli.generators.eyes import draw_eyes, eye_rows, shut_lids
 from swapcli.generators.face_model import face_model
-from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, to_colour, to_exposure
+from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.lighting import LIGHT_SIZE, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
@@ -50,7 +51,7 @@ class MeshGenerator(Generator[Appearance]):
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
         size, atlas = targets.size, self.model.atlas
-        offsets, direction = self.reshape(source.shape, targets.mesh)
+        offsets, direction = self.reshape(source.shape, targets)
         scene = stage(targets, offsets * look.strength, atlas)
         light = relight(source.seen_from(direction, LIGHT_SIZE), targets, self.model)
         image, alpha, shift = targets.image, scene.moved, torch.zeros_like(light.tone)
@@ -67,26 +68,23 @@ class MeshGenerator(Generator[Appearance]):
         exposure, opacity = recolour(sample(texture, uv), light.grade).add_(gain), sample(atlas.opacity(256), uv)
 
         rows = np.s_[:, :, eye_rows(size)]
+        from_eyes = sample(atlas.depth("eyes", 256), uv[rows])
         # Blurred eyes look dead, so a source that is much smaller than the target lends none.
         if sharp := float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)):
             eyes, trust = draw_eyes(source.eyes, targets.mesh, where[rows], gain[rows], light.tone)
-            eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025) * trust * sharp
+            eyeball = ramp(from_eyes, 0, 0.025) * trust * sharp
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
-        face = to_colour(exposure)
+        # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's own.
+        opacity[rows] *= 1 - shut_lids(targets.mesh, uv[rows]) * ramp(from_eyes, -0.11, -0.05)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
+        # A still can bear a face that is crisper than its surroundings. In motion, that face shimmers.
+        face = softened(to_colour(exposure), target, opacity, slack=0.9 if targets.consecutive else 1.8)
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
-            face = face + _grain(target, source.resolution) * sample(bare, where)
+            face = face + grain(target, source.resolution) * sample(bare, where)
         return Layers(scene, direction, target, face, opacity, resized(alpha, size).maximum(ramp(opacity, 0, 0.05)))
-
-
-def _grain(image: Tensor, resolution: float) -> Tensor:
-    """The pores and noise that a crop of that resolution would lack. Strong edges belong to features, and are left out."""
-    detail = grey(image)
-    detail = detail - resized(resized(detail, int(resolution)), image.shape[-1])
-    return detail / (1 + (detail / 0.05).square())
 
 
 def _all_skin(parts: Tensor) -> Tensor:

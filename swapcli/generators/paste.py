@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from swapcli.faces.align import Box, box_around, full_scale, invert, pixel_matrix, transform
+from swapcli.faces.align import Box, box_around, full_scale, invert, pixel_matrix, scale_of, transform
 from swapcli.generators.base import Patch
 
 
@@ -23,7 +23,7 @@ class Placed:
         return cv2.multiply(difference, cv2.merge([self.alpha] * 3), difference)
 
     def mark(self, matte: np.ndarray, grow: int = 0) -> None:
-        """Raise an 8-bit matte to the alpha. It rounds up, so that it covers every changed pixel, and `grow` more around."""
+        """Raise an 8-bit matte to the alpha, rounded up to cover every changed pixel and `grow` more around."""
         level = np.ceil(self.alpha * 255).astype(np.uint8)
         near = cv2.dilate(np.minimum(level, 1), np.ones((2 * grow + 1, 2 * grow + 1), np.uint8))
         matte[self.box] = np.maximum(matte[self.box], np.maximum(level, near))
@@ -34,6 +34,9 @@ def place(patch: Patch, index: int, matrix: np.ndarray, shape: tuple[int, ...]) 
     colour = cv2.merge(list(patch.colour[index].cpu().numpy()))
     alpha = patch.alpha[index, 0].cpu().numpy()
     size = len(alpha)
+    if (native := round(2 / scale_of(matrix))) < 0.8 * size:  # a small face: the warp alone would alias
+        colour, alpha = (cv2.resize(each, (native, native), interpolation=cv2.INTER_AREA) for each in (colour, alpha))
+        size = native
     left, top, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
     corners = np.array([(x, y) for x in (left, left + width) for y in (top, top + height)]) * (2 / size) - 1
     box = box_around(transform(corners, invert(matrix)), shape, margin=4)

@@ -28,7 +28,7 @@ def network_inputs(layers: Layers) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def corrected(layers: Layers, output: Tensor) -> Tensor:
-    """The face layer after a network's output (B, 6, 128, 128): a flow, a gate on detail, and an exposure. Zero changes nothing."""
+    """The face layer after a network's output (B, 6, 128, 128): flow, detail gate, exposure. Zero changes nothing."""
     size = layers.face.shape[-1]
     flow, gate, exposure = output.float().split((2, 1, 3), 1)
     broad = blur(resized(layers.face, SIZE), 0.025).clamp(0, 1)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import GAPS, RIGID
 from swapcli.generators.face_model import ShapeModel
@@ -30,10 +31,14 @@ class Reshaper:
         undo = torch.linalg.solve(response.T @ model.within @ response, response.T @ model.within)
         self.transfer = between @ (identity - response * response.new_tensor(list(_HELD.values())) @ undo)
 
-    def __call__(self, source: Tensor, mesh: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, source: Tensor, targets: Crops) -> tuple[Tensor, Tensor]:
         """How far each vertex moves (B, 468, 3) for source codes (B, K), and where each head points (B, 3)."""
         mean, rigid = self.model.mean, list(RIGID)
-        own, rotation, scale = self.model.encode(mesh)
+        own, rotation, scale = self.model.encode(targets.mesh)
+        if (
+            targets.usual is not None
+        ):  # one change for a whole clip: it cannot tremble, and every expression comes through
+            own = self.model.encode(targets.usual)[0].mean(0, keepdim=True)
         shape = mean + self.model.offsets((source - own) @ self.transfer)
         # Some of a change in shape looks like a turn of the head. Take that part out.
         turn, _ = rigid_fit(shape[:, rigid], mean[rigid])

@@ -12,8 +12,10 @@ from swapcli.weights.manifest import fetch
 
 SIZE = 320
 CLASSES = 18
-EXPLICIT = (2, 3, 4, 6, 14)  # NudeNet's exposed buttocks, female breast, genitals and anus
-THRESHOLD = 0.5  # at NudeNet's own 0.25, a coffee cup is refused
+# The score that refuses, by NudeNet's class: exposed buttocks, female breast, female genitals, anus, male genitals.
+# At its own 0.25 a coffee cup is refused, and a raised hand averages 0.62 as the last class.
+THRESHOLDS = {2: 0.5, 3: 0.5, 4: 0.5, 6: 0.5, 14: 0.65}
+_BEYOND_DOUBT = 0.75
 
 
 @cache
@@ -21,10 +23,10 @@ def _model() -> InferenceSession:
     return onnx_session(fetch("content"))
 
 
-def scores(picture: np.ndarray) -> np.ndarray:
-    """The best score of each body-part class anywhere in 8-bit RGB (H, W, 3)."""
+def scores(picture: np.ndarray, size: int = SIZE) -> np.ndarray:
+    """The best score of each body-part class anywhere in 8-bit RGB (H, W, 3), seen with `size` as its longer side."""
     height, width = picture.shape[:2]
-    shrink = SIZE / max(height, width)
+    shrink = size / max(height, width)
     height, width = max(1, round(height * shrink)), max(1, round(width * shrink))
     small = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrink < 1 else cv2.INTER_LINEAR)
     padded = np.pad(small, ((0, -height % 32), (0, -width % 32), (0, 0)))  # to the network's stride
@@ -33,6 +35,11 @@ def scores(picture: np.ndarray) -> np.ndarray:
 
 
 def check_content(picture: np.ndarray, name: object) -> None:
-    # Written so that a score that is not a number refuses too.
-    if not scores(picture)[list(EXPLICIT)].max() < THRESHOLD:
+    """A hand or a blurred background can pass a threshold by chance, so a doubtful score gets three more looks."""
+    explicit, limits = list(THRESHOLDS), list(THRESHOLDS.values())
+    found = scores(picture)[explicit]
+    if (found >= limits).any() and found.max() < _BEYOND_DOUBT:
+        views = ((picture[:, ::-1], SIZE), (picture, 256), (picture[:, ::-1], 384))
+        found = np.mean([found, *(scores(view, size)[explicit] for view, size in views)], 0)
+    if not (found < limits).all():  # written so that a score that is not a number refuses too
         raise ContentRefusedError(f"{name}: refused, because it looks sexually explicit")

@@ -13,7 +13,8 @@ SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrain
 XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
     '<rdf:Description rdf:about="" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/"'
-    f' xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="swapcli" Iptc4xmpExt:DigitalSourceType="{SOURCE_TYPE}"/>'
+    ' xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="swapcli"'
+    f' Iptc4xmpExt:DigitalSourceType="{SOURCE_TYPE}"/>'
     "</rdf:RDF></x:xmpmeta>"
 ).encode()
 CONTAINER_TAG = f"Synthetic: face swapped with swapcli. {SOURCE_TYPE}"

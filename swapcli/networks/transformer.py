@@ -135,7 +135,7 @@ def as_tokens(maps: Tensor) -> Tensor:
 
 
 def transfer(query: Tensor, key: Tensor, values: Sequence[Tensor]) -> list[Tensor]:
-    """fold(C · unfold(V)) at every scale, with C of eq. 2 inside one attention call. Query and key are unit tokens (B, N, C)."""
+    """fold(C · unfold(V)) at every scale, in one attention call (eq. 2). Query and key are unit tokens (B, N, C)."""
     grid = int(values[0].shape[-1])
     patches = [F.pixel_unshuffle(value, int(value.shape[-1]) // grid) for value in values]
     widths, joined = [int(patch.shape[1]) for patch in patches], as_tokens(torch.cat(patches, 1)).contiguous()
@@ -257,7 +257,7 @@ class FaceTransformer(nn.Module):
         return query, F.normalize(tokens[0], dim=2), F.normalize(tokens[1], dim=2)
 
     def forward(self, source: Tensor, target: Tensor, background: Tensor, semantics: Tensor) -> tuple[Tensor, Tensor]:
-        """From both inner faces, the target's background and its semantic map: the output, and Q for the feature loss."""
+        """From both inner faces and the target's background and semantic map: the output, and Q for a loss."""
         features, query, key = self.match(source, target, semantics)
         moved = transfer(query, key, self.values(source))
         if self.preset.light:

@@ -82,6 +82,6 @@ def _portraits(models: Models, survey: Survey) -> np.ndarray:
             if track.best[1] == index:
                 mesh = survey.faces(track, index, index)[index].mesh
                 matrix = alignment(mesh) * 0.85
-                face = Face((transform(mesh, matrix) + np.float32([1, 1, 0])) * (_TILE / 2), 0)
+                face = Face((transform(mesh, matrix) + np.array([1, 1, 0])) * (_TILE / 2), 0)
                 tiles[divmod(place, across)] = _draw(models, cut(frame.overview(), matrix, _TILE), {place + 1: face})
     return np.vstack([np.hstack(list(row)) for row in tiles])

@@ -120,5 +120,6 @@ class Photos:
         write_picture(picture, job.output)
         if job.matte and matte is not None:
             write_picture(Picture(np.dstack([matte] * 3), grey=True), job.matte)
-        self._receipt(job).touch()
+        if may_skip:
+            self._receipt(job).touch()
         return Result(job, {index + 1: chosen[index] for index in sorted(chosen)}, len(faces) - len(chosen))

@@ -66,7 +66,7 @@ def train(settings: Settings, folder: Path, device: str = "auto") -> Path:
         run = stack.enter_context(RunFolder(folder, trainer, batch, start, writes=rank == 0))
         if trainer.step >= steps:
             log.info(f"The run has taken {trainer.step} steps already. Give a larger --steps to go on.")
-            run.save_weights()
+            run.save_weights(last=True)
             return run.weights
 
         shares = (range(step * batch + rank, (step + 1) * batch, processes) for step in range(trainer.step, steps))
@@ -81,7 +81,7 @@ def train(settings: Settings, folder: Path, device: str = "auto") -> Path:
             run.log(losses)
             update(trainer.step, steps, "  ".join(f"{name} {value:.3f}" for name, value in losses.items()))
             if trainer.step == steps or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
-                run.save(tensors)
+                run.save(tensors, last=trainer.step == steps)
                 saved = time.monotonic()
     return run.weights
 

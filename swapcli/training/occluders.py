@@ -104,7 +104,7 @@ def glasses(mesh: np.ndarray, random: Generator) -> tuple[Layer, np.ndarray]:
         cv2.fillPoly(lenses, [(eye + outline).astype(np.int32)], 255)
         draw(eye + outline, 1 if rimless else thickness)
         draw(eye + outline[16:], thickness + int(random.random() < 0.3))
-        draw(np.array([eye + (side * reach, -6), ear - (0, 4)]), thickness)
+        draw(np.array([eye - (-side * reach, 6), ear - (0, 4)]), thickness)
     draw(np.array([eyes[0] + (reach, -4), eyes.mean(0) - (0, 7), eyes[1] - (reach, 4)]), thickness)
     shade = random.uniform(0, 50) if random.random() < 0.6 else random.uniform(50, 230)
     colour = shade + random.normal(0, 18, 3) + smooth_noise(random, SIZE, 24) * random.uniform(5, 15 + shade / 3)

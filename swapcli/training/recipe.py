@@ -72,6 +72,10 @@ class Recipe(ABC):
     def critic_losses(self, batch: Tensors) -> Tensors:
         return {}
 
+    def finished(self, weights: Tensors) -> Tensors:
+        """The weights to save once the last step is taken."""
+        return weights
+
     @abstractmethod
     def pictures(self, batch: Tensors) -> list[Tensor]:
         """Rows (B, 3, H, W) in [0, 1] for the sample grid."""

@@ -91,21 +91,21 @@ class RunFolder(ExitStack):
             for name, value in losses.items():
                 self.board.add_scalar(f"loss/{name}", value, self.trainer.step)
 
-    def save(self, batch: Tensors) -> None:
+    def save(self, batch: Tensors, last: bool) -> None:
         if not self.writes:
             return
         if not all(weight.isfinite().all() for weight in self.trainer.phases.parameters()):
             raise SwapError(f"the weights are not finite at step {self.trainer.step}; the last checkpoint is kept")
         with whole_file(self.checkpoint) as draft, draft.open("wb") as file:
             torch.save({"format": CHECKPOINT_FORMAT, "record": self.record, **self.trainer.state()}, file)
-        self.save_weights()
+        self.save_weights(last)
         with torch.no_grad():
             rows = [F.interpolate(row[:8].float(), 160, mode="bilinear") for row in self.trainer.recipe.pictures(batch)]
         grid = as_pixels(make_grid(torch.cat(rows), len(rows[0])))
         self.board.add_image("synthetic samples", grid, self.trainer.step, dataformats="HWC")
         write_picture(Picture(grid), self.folder / "samples.jpg")
 
-    def save_weights(self) -> None:
+    def save_weights(self, last: bool) -> None:
         if not self.writes:
             return
         recipe, step = self.trainer.recipe, self.trainer.step
@@ -114,4 +114,5 @@ class RunFolder(ExitStack):
         record = self.record | {"steps": step, "samples": step * self.record["batch"], "departures": departures}
         earlier = self.start.card.training if self.start else []
         card = Card(recipe.settings.model, recipe.settings.preset, [*earlier, record])
-        save_weights(self.weights, self.trainer.average.state_dict(), card)
+        weights = self.trainer.average.state_dict()
+        save_weights(self.weights, recipe.finished(weights) if last else weights, card)

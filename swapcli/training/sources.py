@@ -54,10 +54,10 @@ def _celeba(root: Path, partition: str) -> list[Photo]:
         except Exception as error:
             raise SwapError(
                 f"could not download CelebA ({type(error).__name__}). From mmlab.ie.cuhk.edu.hk/projects/CelebA.html, "
-                f"save img_align_celeba.zip, {needed[1].name} and {needed[2].name} in {folder}, and unzip the first there"
+                f"save img_align_celeba.zip, {needed[1].name} and {needed[2].name} in {folder}, and unzip it there"
             ) from error
     people, partitions = (dict(zip(*[iter(path.read_text().split())] * 2, strict=False)) for path in needed[1:])
-    return [Photo(needed[0] / name, people.get(name, name)) for name, part in partitions.items() if part == partition]
+    return [Photo(needed[0] / name, people.get(name) or name) for name, part in partitions.items() if part == partition]
 
 
 def _indexed(folder: Path, partition: str) -> list[Photo]:

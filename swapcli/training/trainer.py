@@ -39,8 +39,8 @@ class Trainer:
 
     def advance(self, batch: Tensors, last_step: int) -> dict[str, float]:
         """Update the critic, then the network. The network's outputs are added to `batch`."""
-        recipe, losses = self.recipe, {}
-        rate = self.rate
+        recipe, rate = self.recipe, self.rate
+        losses: dict[str, float] = {}
         if recipe.plan.anneal:
             rate *= min((self.step + 1) / 50, 1, (last_step - self.step) / (0.4 * last_step))
         with autocast(recipe.device):

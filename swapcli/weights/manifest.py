@@ -83,7 +83,7 @@ def fetch(name: str, folder: Path | None = None) -> Path:
 
 
 def fetch_all(folder: Path | None = None) -> Iterator[str]:
-    """Fetch what swapping needs, and whichever optional models can be had this way. Yields each name when it is ready."""
+    """Fetch what swapping needs, and the optional models that can be had this way. Yields each name when ready."""
     for name, model in models().items():
         on_offer = (folder / Path(model.file).name).is_file() if folder else model.source != "package"
         if not model.optional or on_offer:

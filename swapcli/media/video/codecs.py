@@ -1,6 +1,7 @@
 """Choosing an encoder whose output looks like the input, and feeding it."""
 
 import io
+import os
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +13,8 @@ from PIL import Image
 
 from swapcli.errors import SwapError, UsageError
 from swapcli.media.video.frame import BT709, FULL, LIMITED, UNSPECIFIED, Frame
+
+os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints its settings otherwise
 
 CONTAINERS = {
     ".mp4": "mp4",

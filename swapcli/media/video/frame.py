@@ -77,7 +77,10 @@ class Frame:
     def planes(self) -> list[np.ndarray]:
         """Upright views of the stored planes."""
         dtype = np.uint8 if self.bits <= 8 else np.uint16
-        rows = ((np.frombuffer(plane, dtype).reshape(plane.height, -1), plane.width) for plane in self.stored.planes)
+        rows = (
+            (np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1), plane.width)
+            for plane in self.stored.planes
+        )
         return [np.rot90(padded[:, :width], self.turns) for padded, width in rows]
 
     def _locate(self, plane: np.ndarray, box: Box) -> tuple[Box, np.ndarray]:
@@ -90,7 +93,8 @@ class Frame:
 
     def __getitem__(self, box: Box) -> np.ndarray:
         """float32 RGB, in [0, 1] for all legal colours."""
-        size, channels = (box[1].stop - box[1].start, box[0].stop - box[0].start), []
+        size = (box[1].stop - box[1].start, box[0].stop - box[0].start)
+        channels: list[np.ndarray] = []
         for plane in self.planes()[:3]:
             if plane.shape == self.shape[:2]:
                 channels.append(plane[box].astype(np.float32))
@@ -151,6 +155,6 @@ class Frame:
         stored = cv2.resize(
             np.ascontiguousarray(np.rot90(pixels, -self.turns)), (self.stored.width, self.stored.height)
         )
-        made = av.VideoFrame.from_ndarray(np.dstack([stored] * 3), "rgb24")
+        made = av.VideoFrame.from_ndarray(np.dstack([stored] * 3).astype(np.uint8), "rgb24")
         made.pts, made.duration, made.time_base = self.stored.pts, self.stored.duration, self.stored.time_base
         return Frame(made, self.turns, self.aspect)

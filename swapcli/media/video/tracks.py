@@ -55,7 +55,7 @@ def copy_chapters(source: InputContainer, output: OutputContainer, cut: Cut) -> 
 def add_tracks(
     source: InputContainer, output: OutputContainer, cut: Cut, anonymous: bool, quiet: bool = False
 ) -> dict[int, Route]:
-    """Add a stream for each one that is carried over. Other video and data streams can show the real face or a place."""
+    """Add the streams that are carried over. Other video and data streams can show the real face or a place."""
     container, routes = output.format.name, {}
     for stream in source.streams:
         if (

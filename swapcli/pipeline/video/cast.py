@@ -8,6 +8,7 @@ from swapcli.faces.people import Person
 from swapcli.faces.recognise import SURELY_SAME
 from swapcli.faces.select import Choice, Source, assign
 from swapcli.pipeline.sources import RANDOM, Sources
+from swapcli.pipeline.video.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Role:
     number: int  # as `swapcli faces` has it
     person: Person
     source: Source
+    usual: np.ndarray  # the person's meshes from all over the clip
 
 
 class Casting:
@@ -26,8 +28,8 @@ class Casting:
         self.choice = replace(choice, face="all") if self.anonymous and not (choice.face or choice.like) else choice
         self.invented: list[tuple[np.ndarray, str]] = []
 
-    def cast(self, people: list[Person], seed: int) -> list[Role]:
-        numbered = list(enumerate(people, 1))
+    def cast(self, survey: Survey, seed: int) -> list[Role]:
+        numbered = list(enumerate(survey.people, 1))
         if self.anonymous and self.choice.keep:
             numbered += self._doubtful_tracks(numbered)
         embeddings = np.array([person.embedding for _, person in numbered])
@@ -39,7 +41,7 @@ class Casting:
                 source = self._invent(
                     embeddings[index], np.random.default_rng((seed, index)), [role.source for role in roles]
                 )
-            roles.append(Role(*numbered[index], source))
+            roles.append(Role(*numbered[index], source, survey.usual_meshes(numbered[index][1])))
         return roles
 
     def _doubtful_tracks(self, numbered: list[tuple[int, Person]]) -> list[tuple[int, Person]]:

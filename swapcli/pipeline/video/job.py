@@ -88,7 +88,7 @@ class Videos:
     def _cast(self, survey: Survey) -> list[Role]:
         try:
             # Seeded by the file, so that a preview and a resumed run meet the same made-up people.
-            return self.casting.cast(survey.people, int(fingerprint(stamp(survey.clip.files)), 16))
+            return self.casting.cast(survey, int(fingerprint(stamp(survey.clip.files)), 16))
         except NoFaceError as error:
             raise NoFaceError(f"{survey.clip.path}: {error}") from error
 

@@ -1,6 +1,6 @@
 """Carrying out the cues on a few consecutive frames."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -43,7 +43,6 @@ class Renderer:
     def __init__(self, models: Models, sources: Sources, look: Look, anonymous: bool, mattes: bool) -> None:
         self.models, self.sources, self.look, self.anonymous, self.mattes = models, sources, look, anonymous, mattes
 
-    @torch.inference_mode()
     def __call__(self, work: tuple[dict[int, Frame], list[Cue]]) -> Rendered:
         frames, cues = work
         done = Rendered(frames, {i: np.zeros(frame.shape[:2], np.uint8) for i, frame in frames.items() if self.mattes})
@@ -56,11 +55,12 @@ class Renderer:
         return done
 
     def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
-        faces = {index: Face(steady_mesh(cue.meshes, index), 0) for index in cue.swap}
+        faces = {index: Face(steady_mesh(cue.meshes, cue.motions, index), 0) for index in cue.swap}
         size = min(crop_size(max(face.size for face in faces.values())), _LARGEST_CROP)
         crops = crop_faces(
             [(done.frames[index], face) for index, face in faces.items()], size, self.models.parser, consecutive=True
         )
+        crops = replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device))
         identity, step = self.sources.identity(role.source), batch_size(self.models.device, size)
         for start in range(0, len(crops), step):
             batch = crops[start : start + step]

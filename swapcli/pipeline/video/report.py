@@ -38,7 +38,8 @@ def make_report(
 ) -> VideoReport:
     def stretches(person: int, query: str) -> list[Stretch]:
         # Consecutive frames share the difference between their number and their rank.
-        runs = f"SELECT min(frame), max(frame) FROM (SELECT frame, frame - row_number() OVER (ORDER BY frame) AS run FROM ({query})) GROUP BY run"
+        ranked = f"SELECT frame, frame - row_number() OVER (ORDER BY frame) AS run FROM ({query})"
+        runs = f"SELECT min(frame), max(frame) FROM ({ranked}) GROUP BY run"
         found = database.execute(runs, (person,)).fetchall()
         return [
             Stretch(person or None, first, last, survey.time_of(first), survey.time_of(last)) for first, last in found

@@ -22,6 +22,7 @@ class Cue:
     role: Role | None  # None for something that only may be a face
     swap: list[int] = field(default_factory=list)
     meshes: dict[int, np.ndarray] = field(default_factory=dict)  # of those frames, and of others in the same shot
+    motions: dict[int, np.ndarray] = field(default_factory=dict)
     hide: dict[int, np.ndarray] = field(default_factory=dict)  # boxes
 
 
@@ -46,6 +47,7 @@ def cues_for(survey: Survey, roles: list[Role], frames: range, anonymous: bool, 
 
 def _cue(role: Role, seen: dict[int, Face], frames: list[int], rate: float, anonymous: bool) -> Cue:
     cue = Cue(role, meshes={index: face.mesh for index, face in seen.items()})
+    cue.motions = {index: face.motion for index, face in seen.items() if face.motion is not None}
     for index in frames:
         before, after = (
             max((i for i in seen if i <= index), default=None),

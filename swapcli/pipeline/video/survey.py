@@ -11,6 +11,7 @@ from swapcli.errors import NoFaceError, UsageError
 from swapcli.faces.detect import SMALLEST, WORKING_FACE, Detector, Proposal
 from swapcli.faces.mesh import Face
 from swapcli.faces.people import Person, people_of
+from swapcli.faces.steady import motion_of
 from swapcli.faces.track import Track, Tracker
 from swapcli.media import content
 from swapcli.media.video.clip import Clip
@@ -24,7 +25,7 @@ _CUT = 0.07  # mean change in brightness, beyond that of the frame before
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS frames (frame INTEGER PRIMARY KEY, time, shot);
-CREATE TABLE IF NOT EXISTS faces (frame, track, logit, mesh, PRIMARY KEY (track, frame));
+CREATE TABLE IF NOT EXISTS faces (frame, track, logit, mesh, motion, PRIMARY KEY (track, frame));
 CREATE TABLE IF NOT EXISTS doubts (first, last, box);
 CREATE TABLE IF NOT EXISTS tracks (fields);
 """
@@ -67,6 +68,8 @@ class Survey:
     def _follow(self, models: Models, runs: Iterator[_Run], thorough: bool) -> None:
         tracker, tracks, start = Tracker(models.detector, models.recogniser), {}, 0
 
+        recent: list[Frame | None] = []
+
         def inspect(run: _Run) -> tuple[_Run, list[Proposal]]:
             frame = run.frames[-1]
             if run.checked:
@@ -78,6 +81,7 @@ class Survey:
             for run, proposals in in_parallel(inspect, runs, most=2):
                 if run.after_cut:
                     tracker.cut()
+                recent = [None if run.after_cut else recent[-1], *run.frames]
                 found, end = tracker.follow(run.frames, start, proposals), start + len(run.frames)
                 times = [
                     (index, frame.time - self.clip.origin, tracker.shot)
@@ -88,10 +92,10 @@ class Survey:
                     tracks[track.number] = track
                     for index, face in faces.items():
                         (face,) = models.detector.polish(run.frames[index - start], [face])
-                        self.database.execute(
-                            "INSERT INTO faces VALUES (?, ?, ?, ?)",
-                            (index, track.number, face.logit, face.mesh.tobytes()),
-                        )
+                        before = recent[index - start]
+                        motion = motion_of(face.mesh, run.frames[index - start], before).tobytes() if before else None
+                        row = (index, track.number, face.logit, face.mesh.tobytes(), motion)
+                        self.database.execute("INSERT INTO faces VALUES (?, ?, ?, ?, ?)", row)
                 doubts = [(start, end + _RUN_FRAMES - 1, json.dumps(box.tolist())) for box in found.doubts]
                 self.database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", doubts)
                 start = end
@@ -103,9 +107,19 @@ class Survey:
         self.database.executemany("INSERT INTO tracks VALUES (?)", rows)
 
     def faces(self, track: Track, first: int, last: int) -> dict[int, Face]:
-        query = "SELECT frame, logit, mesh FROM faces WHERE track = ? AND frame BETWEEN ? AND ?"
+        query = "SELECT frame, logit, mesh, motion FROM faces WHERE track = ? AND frame BETWEEN ? AND ?"
         rows = self.database.execute(query, (track.number, first, last))
-        return {frame: Face(np.frombuffer(mesh, np.float32).reshape(-1, 3), logit) for frame, logit, mesh in rows}
+        return {frame: Face(_points(mesh), logit, motion and _points(motion)) for frame, logit, mesh, motion in rows}
+
+    def usual_meshes(self, person: Person, count: int = 16) -> np.ndarray:
+        """Meshes spread over all of a person's time on screen."""
+        spots = [
+            (track, frame)
+            for track in person.tracks
+            for frame in np.linspace(track.first, track.last, count).astype(int).tolist()
+        ]
+        found = [face.mesh for track, frame in spots for face in self.faces(track, frame, frame).values()]
+        return np.stack(found[:: max(1, len(found) // count)])
 
     def doubts(self, first: int, last: int) -> list[tuple[int, int, np.ndarray]]:
         """Boxes that may hold a face without a mesh, with the frames in which it may be there."""
@@ -133,13 +147,18 @@ def _detect(detector: Detector, frame: Frame, thorough: bool, turned_too: bool) 
     return []
 
 
+def _points(stored: bytes) -> np.ndarray:
+    return np.frombuffer(stored, np.float32).reshape(478, -1)
+
+
 def _track_from(fields: dict) -> Track:
     arrays = {name: np.array(fields[name]) for name in ("entry", "embeddings", "latest")}
-    return Track(**fields | arrays | {"face": Face(np.array(fields["face"]), 0), "best": tuple(fields["best"])})
+    fields |= arrays | {"face": Face(np.array(fields["face"]), 0), "best": tuple(fields["best"])}
+    return Track(**fields)
 
 
 def _runs(frames: Iterable[Frame], apart: bool) -> Iterator[_Run]:
-    """Short runs that never span a cut. A shot's first frame is a run by itself, so it is always searched and checked."""
+    """Short runs that never span a cut. A shot's first frame is a run by itself, so it is always searched."""
     waiting: list[Frame] = []
     before, motion, checked_at = None, 0.0, 0.0
     for frame in frames:

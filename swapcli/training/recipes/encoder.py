@@ -11,6 +11,7 @@ from swapcli.errors import UsageError
 from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
 from swapcli.faces.recognise import SIZE, from_onnx, onnx_recogniser_file
 from swapcli.files import sha256
+from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.faceswapper import EMBEDDING, EncoderBlock, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.training import augment
@@ -84,11 +85,31 @@ class EncoderRecipe(Recipe):
 
     def losses(self, batch: Tensors) -> Tensors:
         embedding, *hints = self.teacher(as_images(batch["image"]) * 2 - 1)
-        terms = {"embedding": 1 - F.cosine_similarity(batch["end"], embedding).mean()}
+        terms = {"embedding": 3 * (1 - F.cosine_similarity(batch["end"], embedding).mean())}
         for hint in hints:
             size = str(hint.shape[-1])
             terms[f"map{size}"] = F.mse_loss(batch[size], hint / hint.std())
         return terms
+
+    @torch.no_grad()
+    def finished(self, weights: Tensors) -> Tensors:
+        """Turn down the directions in which one person's photos differ (within-class covariance normalisation)."""
+        triples = [photos[:3] for photos in self.faces.photos_of if len(photos) > 2][:2000]
+        if len(triples) < 2 * EMBEDDING:  # too few to estimate them from
+            return weights
+        network = compact_encoder().eval().to(self.device)
+        network.load_state_dict(weights)
+        apart = []
+        for photos in triples:
+            image, mesh = (
+                as_images(torch.from_numpy(self.faces.crops[photos])),
+                torch.from_numpy(self.faces.meshes[photos]),
+            )
+            embeddings = F.normalize(network(arcface_crops(image, mesh).to(self.device) * 2 - 1))
+            apart.append(embeddings - embeddings.mean(0))
+        variance, axes = torch.linalg.eigh(torch.cat(apart).T.cov())
+        whiten = axes * (variance / variance.mean() + 0.25).rsqrt() @ axes.T
+        return weights | {name: whiten @ weights[name] for name in ("final_layer.0.weight", "final_layer.0.bias")}
 
     def pictures(self, batch: Tensors) -> list[Tensor]:
         return [as_images(batch["image"])]

@@ -64,7 +64,7 @@ class ParserRecipe(Recipe):
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         rare = len(self.with_glasses) and random.random() < 0.08
         index = random.choice(self.with_glasses) if rare else random.integers(len(self.faces))
-        image, parts = self._occlude(index, random)
+        image, parts = self._occlude(int(index), random)
         matrix = augment.jitter(random, 0.07, squeeze=0.08)
         image = augment.warp(cv2.resize(image, (SIZE * 3 // 2,) * 2, interpolation=cv2.INTER_LINEAR), matrix, SIZE)
         parts = augment.warp(parts, matrix, SIZE, cv2.INTER_NEAREST)
@@ -86,7 +86,7 @@ class ParserRecipe(Recipe):
             parts[behind] = Part.COVER if dark else Part.LENS
             layers.append(frames)
         skin = np.array(cv2.mean(image, (parts == Part.SKIN).astype(np.uint8))[:3])
-        if self.hands and random.random() < 0.3:
+        if self.hands and random.random() < 0.4:
             layers.append(occluders.hand(self.hands[random.integers(len(self.hands))], skin, random))
         if random.random() < 0.45:
             layers.append(occluders.thing(self.faces.crops[random.integers(len(self.faces))], skin, random))
