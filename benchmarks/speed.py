@@ -52,7 +52,7 @@ def looped(clip: Path, frames: int, height: int, tiles: int = 1) -> Path:
     path, width = Path(f"{frames}-{height}-{tiles}.mp4"), height * 16 // 9
     if not path.exists():
         with av.open(path, "w") as output:
-            stream = output.add_stream("libx264", 30, {"preset": "veryfast", "crf": "20"}, width=width, height=height)
+            stream = output.add_stream("libx264", 30, {"preset": "superfast", "crf": "21"}, width=width, height=height)
             for frame in islice(decoded(), frames):
                 tile = frame.to_ndarray(width=width // tiles, height=height // tiles, format="rgb24")
                 output.mux(stream.encode(av.VideoFrame.from_ndarray(np.tile(tile, (tiles, tiles, 1)), "rgb24")))
@@ -93,19 +93,19 @@ def main() -> None:
     # For each case: how many frames or photos it handles, and its command, made only if it is to run.
     cases: dict[str, tuple[int, Callable[[], list[object]]]] = {
         "one photo": (1, lambda: ["swap", source, target, "-o", "one.jpg"]),
-        "200 photos": (200, lambda: ["swap", source, photos(arguments.portraits, 200), "-o", "many"]),
+        "100 photos": (100, lambda: ["swap", source, photos(arguments.portraits, 100), "-o", "many"]),
         "photo of 48 MP": (1, lambda: ["swap", source, group(arguments.portraits, 1)]),
         "photo of 48 MP, 30 faces": (1, lambda: ["swap", source, group(arguments.portraits, 30), "--face", "all"]),
         "progressive, 8 steps": (8, lambda: ["progressive"]),
         "progressive, 64 steps": (64, lambda: ["progressive", "--steps", "64"]),
         "video 720p, default": (900, lambda: video(loop(900, 720))),
-        "video 720p, transformer": (900, lambda: video(loop(900, 720), "--generator", "transformer")),
-        "video 720p, faceswapper": (900, lambda: video(loop(900, 720), "--generator", "faceswapper")),
-        "video 720p, anonymised": (900, lambda: ["video", loop(900, 720)]),
-        "video 720p, four faces": (300, lambda: video(loop(300, 720, 2), "--face", "all")),
-        "video 1080p, 3 s": (90, lambda: video(loop(90, 1080))),
-        "video 1080p, 30 s": (900, lambda: video(loop(900, 1080))),
-        "video 4K": (90, lambda: video(loop(90, 2160))),
+        "video 720p, transformer": (300, lambda: video(loop(300, 720), "--generator", "transformer")),
+        "video 720p, faceswapper": (300, lambda: video(loop(300, 720), "--generator", "faceswapper")),
+        "video 720p, anonymised": (300, lambda: ["video", loop(300, 720)]),
+        "video 720p, four faces": (150, lambda: video(loop(150, 720, 2), "--face", "all")),
+        "video 1080p, 2 s": (60, lambda: video(loop(60, 1080))),
+        "video 1080p, 20 s": (600, lambda: video(loop(600, 1080))),
+        "video 4K": (45, lambda: video(loop(45, 2160))),
     }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -74,7 +74,13 @@ def from_onnx(path: Path, edit: Callable[[Any], Any] = lambda model: model) -> n
     import onnx
     import onnx2torch
 
-    network = onnx2torch.convert(edit(onnx.load(path)))
+    model = edit(onnx.load(path))
+    for opset in model.opset_import:  # onnx2torch stops at 18; for these operators, later ones only add number types
+        opset.version = min(opset.version, 18)
+    try:
+        network = onnx2torch.convert(model)
+    except NotImplementedError as error:
+        raise SwapError(f"{path}: cannot be read into torch: {error}") from error
     for name, layer in network.named_children():
         if type(layer).__name__ == "OnnxPReLU":
             setattr(network, name, PRelu())

@@ -94,13 +94,13 @@ class EncoderRecipe(Recipe):
     @torch.no_grad()
     def finished(self, weights: Tensors) -> Tensors:
         """Turn down the directions in which one person's photos differ (within-class covariance normalisation)."""
-        triples = [photos[:3] for photos in self.faces.photos_of if len(photos) > 2][:2000]
-        if len(triples) < 2 * EMBEDDING:  # too few to estimate them from
+        albums = [photos[:6] for photos in self.faces.photos_of if len(photos) > 1][:4000]
+        if len(albums) < 2 * EMBEDDING:  # too few to estimate them from
             return weights
-        network = compact_encoder().eval().to(self.device)
+        network = compact_encoder().eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.load_state_dict(weights)
         apart = []
-        for photos in triples:
+        for photos in albums:
             image, mesh = (
                 as_images(torch.from_numpy(self.faces.crops[photos])),
                 torch.from_numpy(self.faces.meshes[photos]),
@@ -108,7 +108,7 @@ class EncoderRecipe(Recipe):
             embeddings = F.normalize(network(arcface_crops(image, mesh).to(self.device) * 2 - 1))
             apart.append(embeddings - embeddings.mean(0))
         variance, axes = torch.linalg.eigh(torch.cat(apart).T.cov())
-        whiten = axes * (variance / variance.mean() + 0.25).rsqrt() @ axes.T
+        whiten = axes * (variance / variance.mean() + 0.1).rsqrt() @ axes.T
         return weights | {name: whiten @ weights[name] for name in ("final_layer.0.weight", "final_layer.0.bias")}
 
     def pictures(self, batch: Tensors) -> list[Tensor]:
