@@ -39,7 +39,7 @@ def assign(
 ) -> dict[int, Source]:
     """The source for each chosen candidate, by index. `likeness` gives all their cosines to a reference."""
     scores = {reference: likeness(reference) for reference in choice.references}
-    best = np.max(list(scores.values()) or [0], 0)
+    best = np.max(list(scores.values()) or [np.zeros(1)], 0)
 
     def matches(reference: Path, least: float) -> list[int]:
         """The likeliest candidate, and any other sure one, among those who fit no other reference better."""

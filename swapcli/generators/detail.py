@@ -30,7 +30,7 @@ def softened(face: Tensor, target: Tensor, opacity: Tensor, slack: float) -> Ten
         fine = torch.cat([face[:, 1:2], target[:, 1:2]]) - resized(torch.cat([own[:, 1:2], small[:, 1:2]]), size)
         finest = gain(fine[..., ::2, ::2], opacity[..., ::2, ::2].square())
     ours = [own, *(level[: len(face)] for level in levels[1:])]
-    steps = zip([finest, *gains], [*gains, 1], ours, strict=True)
+    steps = zip([finest, *gains], [*gains, torch.ones_like(finest)], ours, strict=True)
     return resized(
         sum(((coarser - finer) * level for finer, coarser, level in steps), torch.zeros_like(own)), size
     ).addcmul_(face, finest)
