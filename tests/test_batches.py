@@ -12,6 +12,7 @@ from PIL import Image
 
 from swapcli import read_pairs, verify
 from swapcli.examples import SOURCE, TARGET
+from swapcli.faces.mesh import Face
 from swapcli.faces.recognise import SAME_PERSON
 from swapcli.files import whole_file
 from swapcli.outputs import name_outputs
@@ -113,6 +114,12 @@ def test_choosing_faces(cli, hopper, collins, arguments, changed):
         bool(half[70:170, 60:140].any()) for half in np.hsplit(np.array(Image.open("group.swapped.png")) != group, 2)
     ] == changed
     assert ("left 1 other face" in said) == (not all(changed))
+
+
+def test_the_largest_face_is_the_one_that_shows_most():
+    outline = np.random.default_rng(0).uniform(0, 1, (478, 3))
+    half_out, whole = Face(outline * 120 - (60, 0, 0), 9), Face(outline * 100 + 100, 9)
+    assert half_out.area_in((300, 300)) < whole.area_in((300, 300))
 
 
 def test_asking_for_somebody_who_is_not_there(cli):

@@ -79,7 +79,7 @@ class Scorer:
         if not (paths := files_of(job.source)):
             raise SwapError(f"{job.source}: a source must be a photo or a folder of photos, to be scored against")
         source, faces = models.read(paths[0])
-        source_face = max(faces, key=lambda face: face.size)
+        source_face = max(faces, key=lambda face: face.area_in(source.pixels.shape))
         row.vectors["source"] = self.judge.embed(source.rgb8(), source_face)
         row.thumbnails.append(cut(source.rgb8(), alignment(source_face.mesh), THUMBNAIL))
 

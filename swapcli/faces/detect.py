@@ -58,7 +58,7 @@ class Detector:
             faces = self.confirm(picture, self.propose(picture, SMALLEST))
         if not faces:
             faces = self.confirm(picture, self._close_ups(picture), least=CERTAIN)
-        return self.polish(picture, sorted(faces, key=lambda face: -face.size))
+        return self.polish(picture, sorted(faces, key=lambda face: -face.area_in(picture.shape)))
 
     def polish(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
         """The faces with the landmarks that the user chose."""

@@ -31,6 +31,11 @@ class Face:
         """The side of its aligned crop, in the picture's pixels."""
         return 2 / scale_of(alignment(self.mesh))
 
+    def area_in(self, shape: tuple[int, ...]) -> float:
+        """How much of a picture its box covers. This is what makes a face the largest."""
+        low, high = np.clip(self.box.reshape(2, 2), 0, (shape[1], shape[0]))
+        return float((high - low).prod())
+
     def overlap(self, other: "Face") -> float:
         return box_overlap(self.box, other.box)
 

@@ -44,7 +44,10 @@ class Photos:
         references = {path: self.sources.reference(path) for path in self.choice.references}
         try:
             chosen = assign(
-                self.choice, source, [face.size for face in faces], lambda path: embeddings @ references[path]
+                self.choice,
+                source,
+                [face.area_in(picture.pixels.shape) for face in faces],
+                lambda path: embeddings @ references[path],
             )
         except NoFaceError as error:
             raise NoFaceError(f"{target}: {error}") from error

@@ -86,7 +86,9 @@ class Sources:
                 continue
             if len(faces) > 1:
                 log.info(f"{path}: {len(faces)} faces; using the largest.")
-            photos.append(self.models.crop(picture.pixels, max(faces, key=lambda face: face.size)))
+            photos.append(
+                self.models.crop(picture.pixels, max(faces, key=lambda face: face.area_in(picture.pixels.shape)))
+            )
         if not photos:
             raise NoFaceError(f"{source}: no face in any of its pictures")
         return photos
