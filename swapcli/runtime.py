@@ -40,13 +40,15 @@ def choose_device(name: str = "auto") -> torch.device:
     return device
 
 
-def half_precision(device: torch.device) -> torch.dtype | None:
-    """The reduced precision that is faster on this device, if any."""
+def half_precision(device: torch.device, training: bool = False) -> torch.dtype | None:
+    """The reduced precision that is faster on this device, if any. bfloat16 is too coarse for finished pictures."""
+    if training and device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
     return torch.float16 if device.type == "cuda" else None
 
 
-def autocast(device: torch.device) -> AbstractContextManager[object]:
-    dtype = half_precision(device)
+def autocast(device: torch.device, training: bool = False) -> AbstractContextManager[object]:
+    dtype = half_precision(device, training)
     return torch.autocast(device.type, dtype, enabled=dtype is not None)
 
 

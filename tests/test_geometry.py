@@ -45,8 +45,23 @@ def test_pasting_a_crop_back_changes_nothing(matrix):
     picture = (COORDINATES * 160).astype(np.uint16)
     colour = torch.from_numpy(align.cut(picture, matrix, 224) / np.float32(65535)).permute(2, 0, 1)[None]
     result = picture.copy()
-    paste(result, place(Patch(colour, F.pad(torch.ones(1, 1, 180, 180), (22,) * 4)), 0, matrix, picture.shape))
+    paste(result, *place(Patch(colour, F.pad(torch.ones(1, 1, 180, 180), (22,) * 4)), [matrix], picture.shape))
     assert np.abs(result.astype(int) - picture).max() < 0.2 * 160
+
+
+@given(windows, windows)
+def test_a_gpus_batched_paste_matches_opencvs(hopper, first, second):
+    colour = torch.tensor(np.array(hopper.resize((64, 64)))).permute(2, 0, 1).repeat(2, 1, 1, 1) / 255
+    alpha = F.pad(colour[:, :1, 8:-8, 8:-8], (8,) * 4)
+    first, second = (matrix * align.scale_of(first) / align.scale_of(matrix) / 1.5 for matrix in (first, second))
+    # OpenCV takes only float32, so float64 goes the way of a GPU's tensors.
+    ours, theirs = (
+        place(Patch(colour.to(dtype), alpha.to(dtype)), [first, second], COORDINATES.shape)
+        for dtype in (torch.float32, torch.float64)
+    )
+    for one, other in zip(ours, theirs, strict=True):
+        assert one.box == other.box
+        assert max(np.abs(one.colour - other.colour).max(), np.abs(one.alpha - other.alpha).max()) < 0.03
 
 
 @given(seeds)

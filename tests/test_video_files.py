@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from swapcli import VideoOptions, verify
+from swapcli import Swapper, VideoOptions, verify
 from swapcli.examples import TARGET
+from swapcli.media.video import codecs
 from swapcli.media.video.frame import Frame
 from swapcli.media.video.tracks import shifted_timecode
 from swapcli.pipeline.video import job
@@ -67,6 +68,28 @@ def test_containers(swap, collins, suffix, codec, pixels):
     assert verify(output).synthetic
     assert (verify(output).credentials == "valid") == (suffix in ("mp4", "mov", "gif"))
     assert len(os.listdir()) == 2
+
+
+@pytest.mark.parametrize(
+    ("pixels", "crf", "stand_in", "encoder"),
+    [
+        ("yuv420p", None, "mpeg4", "mpeg4"),
+        ("yuv420p", None, "an encoder that will not open", "libx264"),
+        ("yuv420p", 12, "mpeg4", "libx264"),
+        ("yuv420p10le", None, "mpeg4", "libx264"),
+    ],
+)
+def test_nvenc_is_taken_only_where_it_works_and_loses_nothing(monkeypatch, pixels, crf, stand_in, encoder):
+    monkeypatch.setitem(codecs._NVENC, "libx264", stand_in)
+    original = codecs.Original("h264", None, av.VideoFrame(320, 240, pixels), Fraction(1, 25), Fraction(25))
+    assert codecs.encoding_for(original, Path("a.mp4"), None, crf, nvenc=True).encoder == encoder
+
+
+@pytest.mark.cuda
+def test_an_mp4_made_on_a_gpu_is_intact(collins):
+    clip = clips.write("in.mp4", clips.walk(collins))
+    (report,) = Swapper(device="cuda").video(TARGET, [clip])
+    assert_intact(clip, report.output)
 
 
 def test_an_avi_with_reordered_frames_keeps_its_pace(swap, collins):

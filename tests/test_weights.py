@@ -120,7 +120,7 @@ def test_an_absent_gpu_is_an_error(cli):
 
 
 def test_overflow_in_half_precision_is_redone_in_full_and_nan_is_caught(monkeypatch):
-    monkeypatch.setattr(runtime, "half_precision", lambda device: torch.float16)
+    monkeypatch.setattr(runtime, "half_precision", lambda device, training=False: torch.float16)
     layer = torch.nn.Linear(1, 1, bias=False).requires_grad_(False)
     layer.weight.fill_(1000)
     engine = runtime.Engine("toy", lambda: layer, runtime.CPU, export=False)

@@ -49,13 +49,16 @@ class Detector:
         """
         longest = max(picture.shape[:2])
         usual = SMALLEST if thorough else max(SMALLEST, longest / 30)
-        faces = self.confirm(picture, self.propose(picture, usual))
+        upright = self.propose(picture, usual)
+        faces = self.confirm(picture, upright)
         if thorough or not faces or min(face.logit for face in faces) < CERTAIN:
             for turns in (1, 2, 3):
                 turned = self.propose(picture, max(SMALLEST, longest / 16), turns)
                 faces = self.confirm(picture, turned, faces, least=CERTAIN if faces else PRESENT)
+        faces = self.confirm_closer(picture, upright, faces)
         if not faces and usual > SMALLEST:
-            faces = self.confirm(picture, self.propose(picture, SMALLEST))
+            small = self.propose(picture, SMALLEST)
+            faces = self.confirm_closer(picture, small, self.confirm(picture, small))
         if not faces:
             faces = self.confirm(picture, self._close_ups(picture), least=CERTAIN)
         return self.polish(picture, sorted(faces, key=lambda face: -face.area_in(picture.shape)))
@@ -65,21 +68,27 @@ class Detector:
         return [self.fan.adjust(pixels, face) for face in faces] if self.fan else faces
 
     def confirm(
-        self, picture: Pixels, proposals: list[Proposal], known: list[Face] | None = None, least: float = PRESENT
+        self,
+        picture: Pixels,
+        proposals: list[Proposal],
+        known: list[Face] | None = None,
+        least: float = PRESENT,
+        passes: int = 2,
     ) -> list[Face]:
         """Fit meshes to the proposals and add them to the known faces. Of two fits to one face the surer stays."""
         known = known or []
         sure = [face.box for face in known if face.logit >= CERTAIN]
         windows = [matrix for box, matrix in proposals if all(box_overlap(box, other) < 0.6 for other in sure)]
-        fitted = self.mesher.fit(picture, windows, passes=2)
-        # A beard, a hat or a hand makes the box too large. Such faces are found from closer up.
-        closer = [matrix * 1.3 for matrix, face in zip(windows, fitted, strict=True) if face.logit < CERTAIN]
-        fitted = [face for face in fitted + self.mesher.fit(picture, closer, passes=3) if face.logit > least]
+        fitted = [face for face in self.mesher.fit(picture, windows, passes) if face.logit > least]
         kept: list[Face] = []
         for face in sorted(known + fitted, key=lambda face: -face.logit):
             if all(face.overlap(other) < 0.6 for other in kept):
                 kept.append(face)
         return kept
+
+    def confirm_closer(self, picture: Pixels, proposals: list[Proposal], known: list[Face]) -> list[Face]:
+        """A beard, a hat or a hand makes a box too large. What is not yet certain gets a look from closer up."""
+        return self.confirm(picture, [(box, matrix * 1.3) for box, matrix in proposals], known, passes=3)
 
     def propose(self, picture: np.ndarray, smallest: float, turns: int = 0, zoom: float = 1) -> list[Proposal]:
         """MTCNN's faces in the picture, seen after `turns` quarter turns. Results are multiplied by `zoom`."""

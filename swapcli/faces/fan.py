@@ -39,7 +39,7 @@ class Fan:
         crop = cut(pixels, matrix, _SIZE)
         crop = cv2.convertScaleAbs(crop, alpha=255 / full_scale(crop))
         with self.alone:
-            (points,) = self.network.get_landmarks_from_image(crop, detected_faces=[box])
+            (points,) = self.network.get_landmarks_from_image(crop, detected_faces=[box.astype(float)])
         return transform((points + 0.5) * (2 / _SIZE) - 1, invert(matrix))
 
     def adjust(self, pixels: Pixels, face: Face) -> Face:

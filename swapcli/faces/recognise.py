@@ -20,7 +20,7 @@ from swapcli.weights.store import open_weights, shipped
 
 SIZE = 112
 # Cosines. benchmarks/verification.py shows how often strangers pass each.
-SAME_PERSON = 0.33
+SAME_PERSON = 0.3
 SURELY_SAME = 0.5
 
 

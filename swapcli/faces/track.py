@@ -67,7 +67,8 @@ class Tracker:
         def taken(box: np.ndarray, overlap: float = _SAME_PLACE) -> bool:
             return any(track.last == end and box_overlap(box, track.face.box) >= overlap for track in self.live)
 
-        for face in self.detector.confirm(frames[-1], [(box, matrix) for box, matrix in proposals if not taken(box)]):
+        new = [(box, matrix) for box, matrix in proposals if not taken(box)]
+        for face in self.detector.confirm_closer(frames[-1], new, self.detector.confirm(frames[-1], new)):
             if not taken(face.box):
                 self._begin(self._go_back(face, frames, start, found), found)
         found.doubts = [box for box, _ in proposals if not taken(box, 0.3)]

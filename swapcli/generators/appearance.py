@@ -35,8 +35,11 @@ class Appearance:
         views = self._sizes[size]
         if views.shape[1] == 1:
             return views[:, 0]
-        weights = (-(self.direction - direction[:, None]).square().sum(2) / 0.02).softmax(1)
-        return (weights[:, None] @ views.flatten(2)).view(-1, *views.shape[2:])
+        return (self.nearness(direction) @ views.flatten(2)).view(-1, *views.shape[2:])
+
+    def nearness(self, direction: Tensor) -> Tensor:
+        """(B, 1, V): each view's share in a face that points in the directions (B, 3)."""
+        return (-(self.direction - direction[:, None]).square().sum(2) / 0.02).softmax(1)[:, None]
 
 
 @dataclass(frozen=True)

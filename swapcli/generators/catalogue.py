@@ -14,7 +14,7 @@ from swapcli.generators.paper import PaperFaceSwapper, PaperTransformer
 from swapcli.generators.transformer import CompactTransformer
 from swapcli.weights.store import Weights, open_weights, shipped
 
-DEFAULT = "mesh"
+DEFAULT = "transformer"
 TRAINED: dict[tuple[str, str], Callable[[Weights, torch.device], Generator[Any]]] = {
     ("transformer", "compact"): CompactTransformer,
     ("transformer", "paper"): PaperTransformer,

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from swapcli.generators.imaging import pixel_grid
-from swapcli.networks.transformer import FaceTransformer, transfer
+from swapcli.networks.transformer import FaceTransformer
 from swapcli.resample import resized
 from swapcli.runtime import Engine
 
@@ -17,6 +17,6 @@ def picture_of_matches(engine: Engine, source: Tensor, target: Tensor, semantics
     features, query, key = network.match(source, target, semantics)
     place = (pixel_grid(source.shape[-1], source.device) * 0.8 + 0.5).clamp(0, 1)
     tint = torch.cat([place, 1 - place.mean(1, keepdim=True)], 1)
-    _, moved_tint, moved = transfer(query, key, [features, tint, source])
+    _, moved_tint, moved = network.transfer(query, key, [features, tint, source])
     panels = ((source + 1) / 4 + tint / 2, (target + 1) / 4 + moved_tint / 2, (moved + 1) / 2)
     return torch.cat([resized(panel, 384) for panel in panels], 3)[0]

@@ -30,6 +30,7 @@ class ShapeModel:
         self.centre = tensors["shape_centre"]  # (3,): where the mean face lies in a crop
         self.within = tensors["shape_within"]  # (K, K): the codes' covariance among photos of one person
         self.by_pose = tensors["shape_by_pose"]  # (5, K): the mesh model sees a slightly different shape from each side
+        self.turn = tensors["shape_turn"]  # (K + 5, 3): how far a swap seems turned; see `Reshaper.turn_terms`
 
     def encode(self, mesh: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The code (B, K), and the rotation and scale that carry the model's frame to the crop's."""

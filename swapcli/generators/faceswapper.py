@@ -11,9 +11,8 @@ from swapcli.faces.recognise import Recogniser
 from swapcli.generators.appearance import appearance_from_codes, unwrap
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.refine import corrected, network_inputs
-from swapcli.generators.reframe import arcface_crops
-from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
+from swapcli.generators.refine import corrected, embed, view_of
+from swapcli.networks.faceswapper import COMPACT_CODE, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
 
@@ -28,9 +27,8 @@ class Coder:
         """(B, 403), each number of about unit variance."""
         model = self.mesh.model
         seen = unwrap(crops, model)
-        embedding = self.recogniser.embed_crops(arcface_crops(crops.image, crops.mesh)) * EMBEDDING**0.5
         shape, texture = model.shape.encode(crops.mesh)[0], model.texture.encode(seen.texture, seen.known)
-        return torch.cat([embedding, shape, texture, seen.tone.flatten(1)], 1)
+        return torch.cat([embed(self.recogniser, crops), shape, texture, seen.tone.flatten(1)], 1)
 
     def plain_render(self, code: Tensor, targets: Crops, look: Look) -> Layers:
         _, shape, texture, tone = code.split(COMPACT_CODE, 1)
@@ -38,9 +36,10 @@ class Coder:
             appearance_from_codes(shape, texture, tone[..., None, None], self.mesh.model), targets, look
         )
 
-    def inputs(self, code: Tensor, layers: Layers) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        render, target, guide = network_inputs(layers)
-        return code.expand(len(guide), -1), torch.cat([render, target], 1), guide[:, 3:4], guide
+    def inputs(self, code: Tensor, layers: Layers, consecutive: bool = False) -> tuple[Tensor, ...]:
+        embedding, shape, *_ = code.split(COMPACT_CODE, 1)
+        render, target, guide, steering = view_of(layers, embedding, shape, self.recogniser, consecutive)
+        return code.expand(len(guide), -1), torch.cat([render, target], 1), guide[:, 3:4], guide, steering
 
 
 class CompactFaceSwapper(Generator[Tensor]):
@@ -55,6 +54,6 @@ class CompactFaceSwapper(Generator[Tensor]):
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             identity = torch.lerp(self.coder.encode(targets), identity, look.strength)
         layers = self.coder.plain_render(identity, targets, replace(look, strength=1))
-        (output,) = self.engine(*self.coder.inputs(identity, layers))
+        (output,) = self.engine(*self.coder.inputs(identity, layers, targets.consecutive))
         # A code holds less than a photo, so the first steps let the target's own skin give way gradually.
-        return layers.flatten(corrected(layers, output), min(1, 2 * look.strength))
+        return corrected(layers, output, min(1, 2 * look.strength))[0]

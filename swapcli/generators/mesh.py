@@ -13,7 +13,7 @@ from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.colour import recolour
 from swapcli.generators.detail import grain, softened
 from swapcli.generators.eyes import draw_eyes, eye_rows, shut_lids
-from swapcli.generators.face_model import face_model
+from swapcli.generators.face_model import FaceModel, face_model
 from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.lighting import LIGHT_SIZE, relight
 from swapcli.generators.reshape import Reshaper
@@ -33,13 +33,10 @@ class Layers:
     opacity: Tensor  # of `face` over `target`
     alpha: Tensor  # of the two together over the untouched picture
 
-    def flatten(self, face: Tensor, strength: float) -> Patch:
-        return Patch(torch.lerp(self.target, face, self.opacity * strength).clamp(0, 1), self.alpha)
-
 
 class MeshGenerator(Generator[Appearance]):
-    def __init__(self, device: torch.device) -> None:
-        self.model = face_model(device)
+    def __init__(self, device: torch.device, model: FaceModel | None = None) -> None:
+        self.model = model or face_model(device)
         self.reshape = Reshaper(self.model.shape)
 
     def identify(self, photos: Sequence[Crops]) -> Appearance:
@@ -47,11 +44,11 @@ class MeshGenerator(Generator[Appearance]):
 
     def render(self, identity: Appearance, targets: Crops, look: Look) -> Patch:
         layers = self.layers(identity, targets, look)
-        return layers.flatten(layers.face, look.strength)
+        return Patch(torch.lerp(layers.target, layers.face, layers.opacity * look.strength).clamp(0, 1), layers.alpha)
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
         size, atlas = targets.size, self.model.atlas
-        offsets, direction = self.reshape(source.shape, targets)
+        offsets, direction = self.reshape(source, targets)
         scene = stage(targets, offsets * look.strength, atlas)
         light = relight(source.seen_from(direction, LIGHT_SIZE), targets, self.model)
         image, alpha, shift = targets.image, scene.moved, torch.zeros_like(light.tone)

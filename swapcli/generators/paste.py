@@ -1,5 +1,6 @@
 """Laying a rendered patch back into its picture, at the picture's own resolution and depth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 
 from swapcli.faces.align import Box, box_around, full_scale, invert, pixel_matrix, scale_of, transform
 from swapcli.generators.base import Patch
+from swapcli.resample import resized, warped
 
 
 @dataclass(frozen=True)
@@ -29,21 +31,19 @@ class Placed:
         matte[self.box] = np.maximum(matte[self.box], np.maximum(level, near))
 
 
-def place(patch: Patch, index: int, matrix: np.ndarray, shape: tuple[int, ...]) -> Placed:
-    """One patch of a batch, carried back through the matrix that its crop was cut with."""
-    colour = cv2.merge(list(patch.colour[index].cpu().numpy()))
-    alpha = patch.alpha[index, 0].cpu().numpy()
-    size = len(alpha)
-    if (native := round(2 / scale_of(matrix))) < 0.8 * size:  # a small face: the warp alone would alias
-        colour, alpha = (cv2.resize(each, (native, native), interpolation=cv2.INTER_AREA) for each in (colour, alpha))
+def place(patch: Patch, matrices: Sequence[np.ndarray], shape: tuple[int, ...]) -> list[Placed]:
+    """Patches of one face, carried back through the matrices that their crops were cut with."""
+    size = patch.alpha.shape[-1]
+    if (native := round(2 / min(map(scale_of, matrices)))) < 0.8 * size:  # a small face: the warp alone would alias
         size = native
-    left, top, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
+    colour, alpha = resized(patch.colour, size), resized(patch.alpha, size)
+    left, top, width, height = cv2.boundingRect((alpha.amax(0)[0] > 0).byte().cpu().numpy())
     corners = np.array([(x, y) for x in (left, left + width) for y in (top, top + height)]) * (2 / size) - 1
-    box = box_around(transform(corners, invert(matrix)), shape, margin=4)
-    to_crop, extent = pixel_matrix(matrix, size, box), (box[1].stop - box[1].start, box[0].stop - box[0].start)
-    colour = cv2.warpAffine(colour, to_crop, extent, None, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
-    alpha = cv2.warpAffine(alpha, to_crop, extent, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return Placed(box, colour.clip(0, 1, out=colour), alpha.clip(0, 1, out=alpha))
+    boxes = [box_around(transform(corners, invert(matrix)), shape, margin=4) for matrix in matrices]
+    to_crops = [pixel_matrix(matrix, size, box) for matrix, box in zip(matrices, boxes, strict=True)]
+    extents = [(columns.stop - columns.start, rows.stop - rows.start) for rows, columns in boxes]
+    parts = zip(boxes, warped(colour, to_crops, extents, "bicubic"), warped(alpha, to_crops, extents), strict=True)
+    return [Placed(box, colour.clip(0, 1, out=colour), alpha.clip(0, 1, out=alpha)) for box, colour, alpha in parts]
 
 
 def paste(pixels: np.ndarray, placed: Placed) -> None:

@@ -1,43 +1,83 @@
 """What the compact networks share: their view of a mesh render, and how their output corrects it.
 
-They work at 128 px and only correct, so fine detail stays at the target's resolution.
+They work on the face's part of a 128 px crop and only correct, so fine detail stays at the target's resolution.
 """
 
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.generators.imaging import blur, pixel_grid, spread
+from swapcli.faces.crops import Crops
+from swapcli.faces.recognise import Recogniser
+from swapcli.generators.base import Patch
+from swapcli.generators.imaging import blur, pixel_grid, ramp, spread
 from swapcli.generators.mesh import Layers
+from swapcli.generators.reframe import arcface_crops
+from swapcli.networks.faceswapper import EMBEDDING
 from swapcli.resample import resized, sample
 
 SIZE = 128
-_MOST_FLOW = 0.03
+WINDOW = np.s_[..., 28:124, 16:112]  # the part of that crop which the networks see
+_AROUND = (16, 16, 28, 4)
+_MOST_FLOW = 0.05
 
 
-def network_inputs(layers: Layers) -> tuple[Tensor, Tensor, Tensor]:
-    """The render and the target, in [-1, 1], and a guide (B, 6, 128, 128): atlas place, two masks, head direction.
+class View(NamedTuple):
+    """Maps are (B, C, 96, 96), and pictures are in [-1, 1]."""
 
-    The target's face is blurred until only its light and broad expression are left. Shown more, a network copies it.
-    """
+    render: Tensor
+    target: Tensor  # blurred until only light and broad expression are left: shown more, a network copies the face
+    guide: Tensor  # atlas x and y, opacity, where the mesh is, and the head's direction
+    steering: Tensor  # (B, 336)
+
+
+def embed(recogniser: Recogniser, crops: Crops) -> Tensor:
+    """(B, 128), each number of about unit variance."""
+    return recogniser.embed_crops(arcface_crops(crops.image, crops.mesh)) * EMBEDDING**0.5
+
+
+def view_of(layers: Layers, embedding: Tensor, shape: Tensor, recogniser: Recogniser, consecutive: bool) -> View:
+    """`embedding` and `shape` are the source's."""
     target, face, opacity = (resized(layer, SIZE) for layer in (layers.target, layers.face, layers.opacity))
-    uv, on_mesh = layers.scene.atlas_at(SIZE)
+    render, count = torch.lerp(target, face, opacity).clamp_(0, 1), len(target)
     hidden = resized(spread(resized(target, 64), resized(opacity, 64) + 1e-3, 0.04, doubt=1e-6), SIZE)
-    direction = layers.direction[:, :2, None, None].expand(-1, -1, SIZE, SIZE)
-    guide = torch.cat([uv, opacity, on_mesh, 2 * direction], 1)
-    return torch.lerp(target, face, opacity) * 2 - 1, torch.lerp(target, hidden, opacity) * 2 - 1, guide
+    uv, on_mesh = (resized(layer, SIZE) for layer in (layers.scene.uv, layers.scene.on_mesh))
+    guide = torch.cat([uv, opacity, on_mesh, 2 * layers.direction[:, :2, None, None].expand_as(uv)], 1)
+
+    # A small network cannot tell how like the source a render is, so the encoder tells it. In video, the answer
+    # glides from the first frame's to the last one's.
+    rows = [0, -1] if consecutive and count > 2 else list(range(count))
+    seen = F.normalize(recogniser.engine(arcface_crops(render[rows], layers.scene.mesh[rows]) * 2 - 1)[0])
+    seen = F.interpolate(seen.T[None], count, mode="linear", align_corners=True)[0].T * EMBEDDING**0.5
+    steering = torch.cat([embedding.expand_as(seen), embedding - seen, shape.expand(count, -1)], 1)
+    return View(render[WINDOW] * 2 - 1, torch.lerp(target, hidden, opacity)[WINDOW] * 2 - 1, guide[WINDOW], steering)
 
 
-def corrected(layers: Layers, output: Tensor) -> Tensor:
-    """The face layer after a network's output (B, 6, 128, 128): flow, detail gate, exposure. Zero changes nothing."""
+@cache
+def _fade(device: torch.device) -> Tensor:
+    """Corrections die out towards the window's edge."""
+    return ramp(pixel_grid(96, device).abs().amax(1, keepdim=True), 1, 0.9)
+
+
+def corrected(layers: Layers, output: Tensor, strength: float = 1) -> tuple[Patch, Tensor]:
+    """The swap after a network's output (B, 6, 96, 96): flow, detail gate, exposure. Zero changes nothing.
+
+    The flow is returned too, as (B, 2, 32, 32).
+    """
     size = layers.face.shape[-1]
-    flow, gate, exposure = output.float().split((2, 1, 3), 1)
+    flow, gate, exposure = F.pad(output.float() * _fade(output.device), _AROUND).split((2, 1, 3), 1)
     broad = blur(resized(layers.face, SIZE), 0.025).clamp(0, 1)
     gate = gate.tanh()
     offset = exposure * (broad + 0.04) * (1.15 - broad) - gate * broad  # the first term is the slope of `to_colour`
     change = resized(torch.cat([1 + gate, offset], 1), size)
-    # The flow dies out towards the eyes, mouth and outline, which the mesh has already put in place.
-    free = blur(resized(layers.opacity, 32), 0.04).pow(4)
-    flow = resized(blur(resized(flow, 32), 0.04).tanh() * free * _MOST_FLOW, size)
-    return torch.addcmul(
-        change[:, 1:], change[:, :1], sample(layers.face, pixel_grid(size, output.device) + flow, "bicubic")
-    )
+    face = torch.addcmul(change[:, 1:], change[:, :1], layers.face)
+    # The flow moves the outline too, but nothing that crosses the face.
+    free = ramp(blur(resized(layers.scene.moved, 32), 0.05), 0.7, 1)
+    flow = blur(resized(flow, 32), 0.04).tanh() * free * (_MOST_FLOW * strength)
+    where = pixel_grid(size, output.device) + resized(flow, size)
+    colour = sample(torch.lerp(layers.target, face, layers.opacity * strength), where, "bicubic")
+    return Patch(colour.clamp(0, 1), layers.alpha), flow

@@ -6,6 +6,7 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import GAPS, RIGID
+from swapcli.generators.appearance import Appearance
 from swapcli.generators.face_model import ShapeModel
 from swapcli.generators.imaging import ramp
 
@@ -31,15 +32,22 @@ class Reshaper:
         undo = torch.linalg.solve(response.T @ model.within @ response, response.T @ model.within)
         self.transfer = between @ (identity - response * response.new_tensor(list(_HELD.values())) @ undo)
 
-    def __call__(self, source: Tensor, targets: Crops) -> tuple[Tensor, Tensor]:
-        """How far each vertex moves (B, 468, 3) for source codes (B, K), and where each head points (B, 3)."""
+    def __call__(self, source: Appearance, targets: Crops) -> tuple[Tensor, Tensor]:
+        """How far each vertex moves (B, 468, 3), and where each head points (B, 3)."""
         mean, rigid = self.model.mean, list(RIGID)
         own, rotation, scale = self.model.encode(targets.mesh)
-        if (
-            targets.usual is not None
-        ):  # one change for a whole clip: it cannot tremble, and every expression comes through
+        if targets.usual is not None:  # one change for a whole clip cannot tremble, and lets every expression through
             own = self.model.encode(targets.usual)[0].mean(0, keepdim=True)
-        shape = mean + self.model.offsets((source - own) @ self.transfer)
+        shape = mean + self.model.offsets((source.shape - own) @ self.transfer)
         # Some of a change in shape looks like a turn of the head. Take that part out.
         turn, _ = rigid_fit(shape[:, rigid], mean[rigid])
-        return (shape @ turn.mT - mean) @ rotation * scale, rotation[:, 2]
+        shape, direction = shape @ turn.mT @ rotation, rotation[:, 2]
+        back = -self.turn_terms(source, own, direction) @ self.model.turn
+        return (shape + torch.linalg.cross(back[:, None], shape) - mean @ rotation) * scale, direction
+
+    @staticmethod
+    def turn_terms(source: Appearance, own: Tensor, direction: Tensor) -> Tensor:
+        """(B, K + 5): what makes a swap seem turned by a degree or two. A face shot from below still shows nostrils."""
+        shot_from = (source.nearness(direction) @ source.direction)[:, 0]
+        change = (source.shape - own).expand(len(direction), -1)
+        return torch.cat([change, 5 * shot_from[:, :2], 5 * direction[:, :2], torch.ones_like(change[:, :1])], 1)

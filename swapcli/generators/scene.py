@@ -20,6 +20,7 @@ _FLOW_GRID = 32
 class Scene:
     """Maps are (B, C, G, G), on a grid that is coarser than a large crop."""
 
+    mesh: Tensor  # (B, 468, 3), in its new shape
     flow: Tensor  # from each pixel to its place in the target
     uv: Tensor  # its place in the atlas, multiplied by `on_mesh`
     on_mesh: Tensor
@@ -66,7 +67,7 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     paintable = ramp(face - parts[:, Part.MOUTH, None] * 0.5, 0.15, 0.55)
     paintable = paintable * ramp(parts[:, Part.COVER, None], 0.45, 0.2)  # thin frames are never certain
     visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
-    return Scene(flow * moved, uv, on_mesh, visible, moved)
+    return Scene(moved_mesh, flow * moved, uv, on_mesh, visible, moved)
 
 
 def _splat(points: Tensor, values: Tensor, sigma: float) -> tuple[Tensor, Tensor]:

@@ -6,29 +6,42 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
+from swapcli.faces.recognise import Recogniser
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correspondence import picture_of_matches
-from swapcli.generators.mesh import MeshGenerator
-from swapcli.generators.refine import corrected, network_inputs
+from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.refine import View, corrected, embed, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
 
+Identity = tuple[Appearance, Tensor]  # and the embedding
 
-class CompactTransformer(Generator[Appearance]):
+
+def transformer_inputs(view: View) -> tuple[Tensor, ...]:
+    return view.render, view.target, view.target, view.guide, view.steering
+
+
+class CompactTransformer(Generator[Identity]):
     def __init__(self, weights: Weights, device: torch.device) -> None:
-        self.mesh = MeshGenerator(device)
+        self.mesh, self.recogniser = MeshGenerator(device), Recogniser(device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceTransformer(PRESETS["compact"])), device)
 
-    def identify(self, photos: Sequence[Crops]) -> Appearance:
-        return self.mesh.identify(photos)
+    def identify(self, photos: Sequence[Crops]) -> Identity:
+        embeddings = torch.cat([embed(self.recogniser, photo) for photo in photos])
+        return self.mesh.identify(photos), embeddings.mean(0, keepdim=True)
 
-    def render(self, identity: Appearance, targets: Crops, look: Look) -> Patch:
-        layers = self.mesh.layers(identity, targets, look)
-        render, target, guide = network_inputs(layers)
-        output, _ = self.engine(render, target, target, guide)
-        return layers.flatten(corrected(layers, output), look.strength)
+    def _look_at(self, identity: Identity, targets: Crops, look: Look) -> tuple[Layers, View]:
+        appearance, embedding = identity
+        layers = self.mesh.layers(appearance, targets, look)
+        return layers, view_of(layers, embedding, appearance.shape, self.recogniser, targets.consecutive)
 
-    def correspondence(self, identity: Appearance, target: Crops) -> Tensor:
-        return picture_of_matches(self.engine, *network_inputs(self.mesh.layers(identity, target, Look())))
+    def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
+        layers, view = self._look_at(identity, targets, look)
+        output, _ = self.engine(*transformer_inputs(view))
+        return corrected(layers, output, look.strength)[0]
+
+    def correspondence(self, identity: Identity, target: Crops) -> Tensor:
+        _, view = self._look_at(identity, target, Look())
+        return picture_of_matches(self.engine, view.render, view.target, view.guide)

@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from swapcli.networks.steering import Steering
+
 Norm = Callable[[int], nn.Module]
 instance_norm: Norm = partial(nn.InstanceNorm2d, affine=True)
 
@@ -79,11 +81,11 @@ class AttributeEncoder(nn.Module):
         super().__init__()
         self.model = nn.ModuleList(shape.layers(channels, norm))
 
-    def forward(self, x: Tensor) -> dict[int, Tensor]:
-        """The last feature map of each size."""
+    def forward(self, x: Tensor, added: Tensor | None = None) -> dict[int, Tensor]:
+        """The last feature map of each size. `added` joins the output of the first block."""
         features = {}
-        for layer in self.model:
-            x = layer(x)
+        for number, layer in enumerate(self.model):
+            x = layer(x) + added if number == 1 and added is not None else layer(x)
             features[int(x.shape[-1])] = x
         return features
 
@@ -178,7 +180,9 @@ class Decoder(nn.Module):
 
 
 PAPER_ENCODER = EncoderShape(256, (64, 128, 256, 512, 512, 512, 512), (True,) * 6)
-COMPACT_ENCODER = EncoderShape(112, (24, 48, 96, 96, 160, 160), (True, True, False, True, False), stem_stride=2)
+COMPACT_ENCODER = EncoderShape(
+    112, (24, 48, 96, 96, 96, 160, 160, 160, 160), (True, True, False, False, True, False, False, False), stem_stride=2
+)
 EMBEDDING = 128
 COMPACT_CODE = (EMBEDDING, 80, 192, 3)  # the encoder's embedding; the face model's shape and texture; skin tone
 
@@ -190,9 +194,9 @@ PRESETS = {
         code=512,
     ),
     "compact": Preset(
-        EncoderShape(128, (16, 32, 48, 96), (True,) * 3, stem_stride=2),
-        decoder=(96, 48, 32, 16),
-        skips=(16, 32, 64),
+        EncoderShape(96, (32, 48, 64, 96), (True,) * 3, stem_stride=2),
+        decoder=(96, 64, 48, 32),
+        skips=(12, 24, 48),
         code=sum(COMPACT_CODE),
         channels=6,
         guide=6,
@@ -211,15 +215,21 @@ class FaceSwapper(nn.Module):
 
     def __init__(self, preset: Preset) -> None:
         super().__init__()
-        if not preset.dense:
+        self.steered = preset.sizes[-2]
+        if preset.dense:
+            self.steering = Steering(preset.attributes.widths[1])
+        else:
             self.id_encoder = IdentityEncoder(PAPER_ENCODER, preset.code)
         self.attr_encoder = AttributeEncoder(
             preset.attributes, preset.channels, nn.Identity if preset.dense else instance_norm
         )
         self.org_decoder = Decoder(preset)
 
-    def forward(self, code: Tensor, target: Tensor, face: Tensor, landmarks: Tensor) -> Tensor:
-        return self.org_decoder(self.attr_encoder(target), code, face, landmarks)[-1]
+    def forward(
+        self, code: Tensor, target: Tensor, face: Tensor, landmarks: Tensor, steering: Tensor | None = None
+    ) -> Tensor:
+        added = None if steering is None else self.steering(steering, landmarks, self.steered)
+        return self.org_decoder(self.attr_encoder(target, added), code, face, landmarks)[-1]
 
 
 def discriminator() -> IdentityEncoder:

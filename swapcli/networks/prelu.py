@@ -1,4 +1,4 @@
-"""PReLU in a form that exports well."""
+"""PReLU with a fixed slope, in forms that run fast on a CPU."""
 
 import torch
 import torch.nn.functional as F
@@ -7,6 +7,10 @@ from torch import Tensor, nn
 
 class PRelu(nn.Module):
     def forward(self, x: Tensor, slope: Tensor) -> Tensor:
+        if x.requires_grad and not torch.onnx.is_in_onnx_export():
+            # torch's own backward pass takes longer than all of a recogniser's convolutions.
+            slope = slope.to(x.dtype).view(-1, *[1] * (x.ndim - 2))
+            return x * torch.addcmul(slope, 1 - slope, x.detach().sign().relu_())
         if not torch.onnx.is_in_onnx_export() or x.ndim != 4 or slope.numel() != x.shape[1]:
             return F.prelu(x, slope.flatten())
         # ONNX Runtime leaves its fast memory layout for every PReLU, but not for these: networks run twice as fast.

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from swapcli.networks.parser import Part
+from swapcli.networks.steering import Steering
 from swapcli.networks.vgg import Vgg19
 
 TEMPERATURE = 0.01  # eq. 2 has none, and without one the transfer is a blur
@@ -49,11 +50,11 @@ PRESETS = {
         hidden=128,
     ),
     "compact": Preset(
-        128,
-        extractor=((24, 4), (48, 2)),
+        96,
+        extractor=((32, 4), (48, 2)),
         extractor_blocks=(48,),
-        values=(48, 24, 16),
-        widths=(64, 32, 16),
+        values=(64, 32, 16),
+        widths=(96, 48, 32),
         blocks=(2, 1, 0),
         hidden=16,
         semantics=6,
@@ -117,7 +118,7 @@ class Extractor(nn.Module):
 class SelfAttention(nn.Module):
     """Eq. 1 on tokens (B, N, C), with the value term and the residual that the paper leaves unstated."""
 
-    def __init__(self, width: int, heads: int = 4) -> None:
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
         self.project, self.merge = nn.Linear(width, 3 * width, bias=False), nn.Linear(width, width, bias=False)
@@ -134,15 +135,25 @@ def as_tokens(maps: Tensor) -> Tensor:
     return maps.flatten(2).transpose(1, 2)
 
 
-def transfer(query: Tensor, key: Tensor, values: Sequence[Tensor]) -> list[Tensor]:
-    """fold(C · unfold(V)) at every scale, in one attention call (eq. 2). Query and key are unit tokens (B, N, C)."""
+def transfer(query: Tensor, key: Tensor, values: Sequence[Tensor], prior: Tensor | None = None) -> list[Tensor]:
+    """fold(C · unfold(V)) at every scale, in one attention call (eq. 2). Query and key are unit tokens (B, N, C).
+
+    A `prior` (N, N) is added to C's logits, which are then ten times as soft.
+    """
     grid = int(values[0].shape[-1])
     patches = [F.pixel_unshuffle(value, int(value.shape[-1]) // grid) for value in values]
     widths, joined = [int(patch.shape[1]) for patch in patches], as_tokens(torch.cat(patches, 1)).contiguous()
-    moved = F.scaled_dot_product_attention(query[:, None], key[:, None], joined[:, None], scale=1 / TEMPERATURE)
+    scale = (1 if prior is None else 0.1) / TEMPERATURE
+    moved = F.scaled_dot_product_attention(query[:, None], key[:, None], joined[:, None], prior, scale=scale)
     maps = moved[:, 0].transpose(1, 2).unflatten(2, (grid, grid))
     parts = zip(maps.split(widths, 1), values, strict=True)
     return [F.pixel_shuffle(part, int(value.shape[-1]) // grid) for part, value in parts]
+
+
+def nearness(grid: int) -> Tensor:
+    """(N, N): logits for tokens to stay in place, which is about right for a source that is already posed."""
+    places = torch.cartesian_prod(torch.arange(grid), torch.arange(grid)).float()
+    return (-5 * torch.cdist(places, places).square()).clamp_min(-10)
 
 
 class Exchange(nn.Module):
@@ -229,17 +240,20 @@ class FaceTransformer(nn.Module):
         # The compact preset's pictures carry the semantic map too, and with it each point's place on the face.
         channels = 3 + preset.semantics * preset.light
         self.image_extractor = Extractor(preset, channels)
-        self.semantic_extractor = Extractor(preset, preset.semantics)
-        self.attend_query, self.attend_key = SelfAttention(width), SelfAttention(width)
+        self.attend_query, self.attend_key = (SelfAttention(width, 1 if preset.light else 4) for _ in range(2))
         self.values: Callable[[Tensor], list[Tensor]]
+        self.prior: Tensor | None
+        self.register_buffer("prior", nearness(preset.size // 8) if preset.light else None, persistent=False)
         if preset.light:
             self.values, self.background = Pyramid(3, preset.values), Pyramid(channels, preset.values)
+            self.steering = Steering(preset.values[1])
         else:
             self.values = Vgg19(("relu3_1", "relu2_1", "relu1_1"))
+            self.semantic_extractor = Extractor(preset, preset.semantics)
             self.semantic_start = Extractor(preset, preset.semantics)
         self.stages = nn.ModuleList(Stage(preset, scale) for scale in range(3))
         self.gather = Exchange(preset.widths, [2], preset.light)
-        last = preset.widths[2] if preset.light else 32
+        last = 32
         self.tail = nn.Sequential(
             nn.Conv2d(preset.widths[2], last, 3, 1, 1),
             nn.LeakyReLU(0.2),
@@ -256,12 +270,18 @@ class FaceTransformer(nn.Module):
         tokens = self.attend_query(as_tokens(query)), self.attend_key(as_tokens(key))
         return query, F.normalize(tokens[0], dim=2), F.normalize(tokens[1], dim=2)
 
-    def forward(self, source: Tensor, target: Tensor, background: Tensor, semantics: Tensor) -> tuple[Tensor, Tensor]:
+    def transfer(self, query: Tensor, key: Tensor, values: Sequence[Tensor]) -> list[Tensor]:
+        return transfer(query, key, values, self.prior)
+
+    def forward(
+        self, source: Tensor, target: Tensor, background: Tensor, semantics: Tensor, steering: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """From both inner faces and the target's background and semantic map: the output, and Q for a loss."""
         features, query, key = self.match(source, target, semantics)
-        moved = transfer(query, key, self.values(source))
+        moved = self.transfer(query, key, self.values(source))
         if self.preset.light:
             below, around = features, self.background(torch.cat([background, semantics], 1))
+            around[1] = around[1] + self.steering(steering, semantics, int(around[1].shape[-1]))
         else:
             below, around = self.semantic_start(semantics), self.values(background)
         scales: list[Tensor] = []

@@ -71,7 +71,7 @@ class Photos:
             if look.strength:
                 target = crops[index] if crops else self.models.crop(picture.pixels, face)
                 patch = self.models.generator.render(identity, target, look)
-                placed = place(patch, 0, alignment(face.mesh), picture.pixels.shape)
+                (placed,) = place(patch, [alignment(face.mesh)], picture.pixels.shape)
                 paste(picture.pixels, placed)
                 if matte is not None:
                     placed.mark(matte)

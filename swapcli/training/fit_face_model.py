@@ -1,6 +1,7 @@
 """Fitting the statistical face model. It is all closed-form, so it needs no training loop."""
 
 import ast
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +9,19 @@ import torch
 from torch import Tensor
 
 from swapcli.errors import UsageError
-from swapcli.faces.crops import Crops
+from swapcli.faces.crops import Crops, as_pixels
+from swapcli.faces.mesh import Mesher, window_around
 from swapcli.faces.parse import FaceParser
 from swapcli.faces.pose import rigid_fit
-from swapcli.faces.topology import VERTICES
+from swapcli.faces.topology import RIGID, VERTICES
 from swapcli.generators.appearance import unwrap
+from swapcli.generators.base import Look
 from swapcli.generators.face_model import TEXTURE_SIZE, FaceModel, fold, pose_terms
+from swapcli.generators.mesh import MeshGenerator
 from swapcli.progress import progress
+from swapcli.resample import resized
 from swapcli.runtime import CPU, in_parallel
-from swapcli.training.dataset import FaceSet
+from swapcli.training.dataset import SIZE, FaceSet
 from swapcli.training.recipe import as_images
 from swapcli.weights.manifest import fetch
 from swapcli.weights.store import Card, save_weights
@@ -24,6 +29,7 @@ from swapcli.weights.store import Card, save_weights
 SHAPE_COMPONENTS = 80
 TEXTURE_COMPONENTS = 192
 MOST_TEXTURES = 6000
+TURNED_SWAPS = 2500
 
 
 def fit_face_model(faces: FaceSet, path: Path) -> None:
@@ -33,7 +39,9 @@ def fit_face_model(faces: FaceSet, path: Path) -> None:
     tensors = _fit_shape(torch.tensor(faces.meshes[:, :VERTICES]), torch.from_numpy(faces.people))
     tensors |= {"triangles": _triangles(), "uv": _flatten(tensors["shape_mean"])}
     no_texture = dict.fromkeys(("texture_mean", "texture_basis"), torch.empty(0, 0, 0, 0))
-    tensors |= _fit_texture(faces, FaceModel(tensors | no_texture), FaceParser(CPU))
+    tensors["shape_turn"], parser = torch.zeros(SHAPE_COMPONENTS + 5, 3), FaceParser(CPU)
+    tensors |= _fit_texture(faces, FaceModel(tensors | no_texture), parser)
+    tensors["shape_turn"] = _fit_turn(faces, MeshGenerator(CPU, FaceModel(tensors)), parser)
     save_weights(path, tensors, Card("face-model", training=[{"data": f"{len(faces)} faces, {faces.fingerprint}"}]))
 
 
@@ -98,10 +106,40 @@ def _flatten(mean: Tensor) -> Tensor:
     return (flat - (low + high) / 2) / (high - low) * 1.96
 
 
+def _crops(faces: FaceSet, indices: np.ndarray, parser: FaceParser) -> Crops:
+    image = as_images(torch.from_numpy(faces.crops[indices])).contiguous()
+    parts = parser(image)
+    return Crops(image, torch.from_numpy(faces.meshes[indices]), parts, torch.ones_like(parts[:, :1]))
+
+
+def _fit_turn(faces: FaceSet, generator: MeshGenerator, parser: FaceParser) -> Tensor:
+    """Swap random pairs, see how far each result seems turned, and regress that on what is known beforehand."""
+    mesher, rigid = Mesher(CPU), list(RIGID)
+
+    def swap(pair: np.ndarray) -> tuple[Tensor, Tensor]:
+        source, target = (_crops(faces, pair[[role]], parser) for role in (0, 1))
+        identity = generator.identify([replace(source, image=resized(source.image, 160))])
+        patch = generator.render(identity, target, Look())
+        window = window_around((faces.meshes[pair[1]] + (1, 1, 0)) * (SIZE / 2))
+        (seen,) = mesher.fit(as_pixels(torch.lerp(target.image, patch.colour, patch.alpha)[0]), [window])
+        turn = rigid_fit(torch.from_numpy(seen.mesh[None, rigid]), target.mesh[:, rigid])[0]
+        own, rotation, _ = generator.model.shape.encode(target.mesh)
+        return generator.reshape.turn_terms(identity, own, rotation[:, 2]), turn[:, [1, 2, 0], [2, 0, 1]]
+
+    rows = []
+    with progress("Measuring turns", "swaps") as update:
+        for row in in_parallel(swap, np.random.default_rng(0).integers(len(faces), size=(TURNED_SWAPS, 2))):
+            rows.append(row)
+            update(len(rows), TURNED_SWAPS)
+    terms, turns = (torch.cat(column) for column in zip(*rows, strict=True))
+    ridge = 60 * torch.eye(terms.shape[1])
+    # Turning the mesh turns the impression by less, since the hair and the head stay.
+    return 1.25 * torch.linalg.solve(terms.T @ terms + ridge, terms.T @ turns.clamp(-0.12, 0.12))
+
+
 def _fit_texture(faces: FaceSet, model: FaceModel, parser: FaceParser) -> dict[str, Tensor]:
     def read(indices: np.ndarray) -> tuple[Tensor, ...]:
-        image = as_images(torch.from_numpy(faces.crops[indices])).contiguous()
-        seen = unwrap(Crops(image, torch.from_numpy(faces.meshes[indices]), parser(image), torch.ones(1)), model)
+        seen = unwrap(_crops(faces, indices, parser), model)
         return fold(seen.texture, seen.known)
 
     # One photo of everybody before a second of anybody.

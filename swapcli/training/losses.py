@@ -1,14 +1,19 @@
 """Loss terms that several recipes use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from swapcli.faces.recognise import SIZE, recogniser_model
 from swapcli.generators.reframe import arcface_frames, reframe
 from swapcli.resample import resized
+
+
+def _in_float32(layer: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """A strided depthwise convolution has no fast backward pass in bfloat16."""
+    return torch.autocast("cpu", enabled=False)(lambda x: layer(x.float()).to(x.dtype))
 
 
 class Likeness:
@@ -18,6 +23,9 @@ class Likeness:
         self.model = recogniser_model(choice)
         self.network = self.model.build().eval().requires_grad_(False).to(device)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for layer in self.network.modules():
+            if isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.stride != (1, 1):
+                layer.forward = _in_float32(layer.forward)  # type: ignore[method-assign, assignment]
         self.record = {"recognizer": self.model.name, "recognizer keys": [self.model.key, *self.model.teachers]}
 
     def __call__(self, crops: Tensor) -> Tensor:
@@ -29,7 +37,8 @@ class Likeness:
         frames = arcface_frames(mesh)
         frames[:, :2] += torch.randn_like(frames[:, :2]) * 0.03
         frames[::2, 0] *= -1
-        crops = reframe(resized(resized(image, int(torch.randint(56, 112, ()))), 128), frames, SIZE)
+        with torch.autocast(image.device.type, enabled=False):  # positions need full precision
+            crops = reframe(resized(resized(image, int(torch.randint(56, 112, ()))), 128), frames, SIZE)
         return self(crops * 2 - 1 + 0.03 * torch.randn_like(crops))
 
 

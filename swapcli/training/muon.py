@@ -1,18 +1,21 @@
-"""Muon (Jordan et al. 2024) for convolutions. torch's takes only 2D weights, in a precision that CPUs crawl in."""
+"""Muon (Jordan et al. 2024) for convolutions. torch's takes only 2D weights, in a precision that many CPUs crawl in."""
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
+from swapcli.runtime import autocast
+
 
 def orthogonalise(matrix: Tensor) -> Tensor:
     """Push every singular value towards 1, by five Newton-Schulz steps."""
     wide = matrix if len(matrix) <= matrix.shape[1] else matrix.T
     x = wide / (wide.norm() + 1e-7)
-    for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    with autocast(matrix.device, training=True):
+        for _ in range(5):
+            gram = x @ x.T
+            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x if wide is matrix else x.T
 
 

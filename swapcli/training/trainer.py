@@ -43,15 +43,15 @@ class Trainer:
         losses: dict[str, float] = {}
         if recipe.plan.anneal:
             rate *= min((self.step + 1) / 50, 1, (last_step - self.step) / (0.4 * last_step))
-        with autocast(recipe.device):
+        with autocast(recipe.device, training=True):
             batch |= self.run["network"](batch)
         if recipe.critic is not None:
             self.phases["critic"].requires_grad_(True)
-            with autocast(recipe.device):
+            with autocast(recipe.device, training=True):
                 terms = self.run["critic"]({name: value.detach() for name, value in batch.items()})
             losses |= self._descend("critic", terms, rate)
             self.phases["critic"].requires_grad_(False)
-        with autocast(recipe.device):
+        with autocast(recipe.device, training=True):
             terms = recipe.losses(batch)
         losses |= self._descend("network", terms, rate)
         self.scaler.update()

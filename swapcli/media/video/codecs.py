@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -39,6 +40,8 @@ _KEPT = {*_ENCODERS, "ffv1", "png", "qtrle", "utvideo", "huffyuv", "mjpeg", "mpe
 _OPTIONS = {
     "libx264": {"crf": "17", "preset": "veryfast"},
     "libx265": {"crf": "18", "preset": "veryfast", "x265-params": "log-level=none"},
+    "h264_nvenc": {"cq": "19", "rc": "vbr", "b": "0", "preset": "p4"},
+    "hevc_nvenc": {"cq": "20", "rc": "vbr", "b": "0", "preset": "p4"},
     "libvpx-vp9": {"crf": "18", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"},
     "libvpx": {"crf": "6", "b": "50M", "deadline": "realtime", "auto-alt-ref": "0"},
     "libsvtav1": {"crf": "22", "preset": "10"},
@@ -46,6 +49,7 @@ _OPTIONS = {
     "mpeg4": {"qmin": "2", "qmax": "2"},
     "gif": {"gifflags": "0", "global_palette": "0"},
 }
+_NVENC = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc"}
 _PRORES = {"Proxy": "proxy", "LT": "lt", "Standard": "standard", "HQ": "hq", "4444": "4444", "XQ": "4444xq"}
 
 
@@ -73,6 +77,25 @@ def holds(container: str, codec: str) -> bool:
         return codec in probe.supported_codecs
 
 
+def has_nvenc() -> bool:
+    """Not every CUDA card has NVIDIA's encoder: the A100 and the H100 lack it."""
+    first = av.VideoFrame(256, 256, "yuv420p")
+    try:
+        Encoding(Original("", None, first, Fraction(1, 25), Fraction(25)), Path("probe.mp4"), "h264_nvenc")
+    except SwapError:
+        return False
+    return True
+
+
+def encoding_for(original: Original, output: Path, codec: str | None, crf: int | None, nvenc: bool) -> "Encoding":
+    """With `nvenc`, the GPU takes over where the user has no wish of their own and it keeps the pixel format."""
+    usual = Encoding(original, output, codec, crf)
+    if nvenc and codec is None and crf is None and usual.encoder in _NVENC and usual.pixel_format == "yuv420p":
+        with suppress(SwapError):  # it has limits on the frame's size
+            return Encoding(original, output, _NVENC[usual.encoder])
+    return usual
+
+
 class Encoding:
     def __init__(self, original: Original, output: Path, codec: str | None = None, crf: int | None = None) -> None:
         self.original, self.container = original, container_of(output)
@@ -85,7 +108,7 @@ class Encoding:
             raise UsageError(f"--codec {codec}: unknown, or {output.suffix} cannot hold it")
         self.options = dict(_OPTIONS.get(self.encoder, {}))
         if crf is not None:
-            if "crf" not in self.options and "nvenc" not in self.encoder:
+            if not {"crf", "cq"} & set(self.options):
                 raise UsageError(f"--crf does not apply to {codec}")
             self.options["crf" if "crf" in self.options else "cq"] = str(crf)
         if self.encoder == "prores_ks":

@@ -113,7 +113,7 @@ class VideoWriter:
                 assert isinstance(video, av.VideoStream)
                 encoding.configure(video.codec_context)
                 video.time_base = encoding.original.time_base
-                if encoding.encoder == "libx265" and options:
+                if encoding.encoder in ("libx265", "hevc_nvenc") and options:
                     video.codec_context.codec_tag = "hvc1"  # Apple's players take no other
                 if encoding.original.display_matrix:
                     video.set_display_matrix(encoding.original.display_matrix)

@@ -7,7 +7,7 @@ from pathlib import Path
 from swapcli.errors import UsageError
 from swapcli.media.formats import written_format
 from swapcli.media.video.clip import Clip, files_in_sequence, is_sequence
-from swapcli.media.video.codecs import CONTAINERS, Encoding, Original, container_of
+from swapcli.media.video.codecs import CONTAINERS, Encoding, Original, container_of, encoding_for
 from swapcli.media.video.frame import Frame
 from swapcli.media.video.writer import SequenceWriter, VideoWriter, Writer
 from swapcli.outputs import is_folder, name_outputs
@@ -42,6 +42,7 @@ class Destination:
         database: sqlite3.Connection,
         codec: str | None,
         crf: int | None,
+        nvenc: bool,
         anonymous: bool,
     ) -> tuple[Writer, Writer | None]:
         original = Original(
@@ -52,7 +53,7 @@ class Destination:
             picture = SequenceWriter(self.output, folder / "frames", clip)
         else:
             picture = VideoWriter(
-                self.output, Encoding(original, self.output, codec, crf), database, clip, anonymous=anonymous
+                self.output, encoding_for(original, self.output, codec, crf, nvenc), database, clip, anonymous=anonymous
             )
             picture.rehearse()
         if clip.has_sound and (is_sequence(self.output) or not self.resumable):

@@ -16,6 +16,7 @@ from swapcli.files import fingerprint
 from swapcli.generators.base import Look
 from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.clip import Clip, Span
+from swapcli.media.video.codecs import has_nvenc
 from swapcli.media.video.frame import Frame
 from swapcli.outputs import protect_inputs, refuse_existing
 from swapcli.pipeline.jobs import Location
@@ -60,7 +61,9 @@ class Videos:
         self.renderer = Renderer(models, sources, look, self.anonymous, mattes=bool(options.matte))
         self.given = [each for each in (source, *choice.mapping.values()) if each not in (None, RANDOM)]
         self.inputs = [path for each in (*self.given, *choice.references) for path in files_of(each)]
-        self.settings = [source, choice, look, replace(options, force=False), models.settings, version("swapcli")]
+        self.nvenc = models.device.type == "cuda" and has_nvenc()
+        wishes = [source, choice, look, replace(options, force=False)]
+        self.settings = [*wishes, self.nvenc, models.settings, version("swapcli")]
 
     def run(self, paths: Sequence[Location], output: Location | None) -> Iterator[VideoReport]:
         options = self.options
@@ -108,7 +111,7 @@ class Videos:
         )
         with workspace(destination.output, key) as (folder, database):
             picture, matte = destination.writers(
-                clip, folder, database, self.options.codec, self.options.crf, self.anonymous
+                clip, folder, database, self.options.codec, self.options.crf, self.nvenc, self.anonymous
             )
             survey = Survey(database, clip)
             survey.take(self.models, clip.frames(), self.choice.needs_every_face)

@@ -65,17 +65,17 @@ class Renderer:
         for start in range(0, len(crops), step):
             batch = crops[start : start + step]
             patch = self.models.generator.render(identity, batch, self.look)
-            known = self._still_known(patch, batch, role) if self.anonymous else [False] * len(batch)
-            for row, index in enumerate(cue.swap[start : start + step]):
-                placed = place(patch, row, alignment(faces[index].mesh), done.frames[index].shape)
+            known, indices = self.anonymous and self._still_known(patch, batch, role), cue.swap[start : start + step]
+            matrices = [alignment(faces[index].mesh) for index in indices]
+            for index, placed in zip(indices, place(patch, matrices, done.frames[indices[0]].shape), strict=True):
                 done.lay(index, placed, role.number, "swapped")
-                if known[row]:
+                if known:
                     cue.hide[index] = faces[index].box
 
-    def _still_known(self, patch: Patch, crops: Crops, role: Role) -> list[bool]:
-        """Whether each result resembles the person as a whole. One that does taints the frames beside it."""
+    def _still_known(self, patch: Patch, crops: Crops, role: Role) -> bool:
+        """Whether any result resembles the person as a whole. One that does taints the frames beside it."""
         result = torch.lerp(crops.image, patch.colour, patch.alpha)
         likeness = (
             self.models.recogniser.embed_crops(arcface_crops(result, crops.mesh)).cpu().numpy() @ role.person.embedding
         )
-        return [bool(likeness.max() >= SAME_PERSON)] * len(crops)
+        return bool(likeness.max() >= SAME_PERSON)

@@ -1,5 +1,7 @@
 """The compact generators. Both learn to correct a render, and start as that render."""
 
+from abc import abstractmethod
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -7,26 +9,34 @@ from torch import Tensor, nn
 
 from swapcli.errors import UsageError
 from swapcli.evaluation.perceptual import ResNetFeatures, feature_distance
-from swapcli.generators.appearance import appearance_of
+from swapcli.faces.crops import Crops
+from swapcli.faces.pose import gaps, rigid_fit
+from swapcli.faces.topology import RIGID
+from swapcli.generators.appearance import Appearance, appearance_of
 from swapcli.generators.base import Look
 from swapcli.generators.faceswapper import Coder
-from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.refine import SIZE, corrected, network_inputs
+from swapcli.generators.imaging import blur, grey
+from swapcli.generators.mesh import Layers
+from swapcli.generators.refine import SIZE, WINDOW, corrected, view_of
 from swapcli.generators.reframe import arcface_crops
+from swapcli.generators.transformer import transformer_inputs
 from swapcli.networks import faceswapper, transformer
 from swapcli.networks.critics import PatchCritic
+from swapcli.resample import resized, sample
 from swapcli.runtime import Engine
+from swapcli.training import dataset
 from swapcli.training.dataset import FaceSet
 from swapcli.training.losses import Likeness, adversarial_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors, as_images
 from swapcli.training.recipes.pairs import PairRecipe
+from swapcli.weights.store import shipped
 
-_LOSS_NETWORKS = {"recognizer": "encoder", "perceptual": "resnet18"}
+_EYES = (4, 32, 64)
+_TEXTURE = (3, 128, 128)
 
 
 def _face_area(image: Tensor) -> Tensor:
-    """The part of a 128 px crop that a swap can change, in [-1, 1]."""
-    return (image[..., 28:124, 16:112] * 2 - 1).contiguous(memory_format=torch.channels_last)
+    return (image[WINDOW] * 2 - 1).contiguous(memory_format=torch.channels_last)
 
 
 def _start_at_zero(layer: nn.Module) -> None:
@@ -34,12 +44,24 @@ def _start_at_zero(layer: nn.Module) -> None:
         nn.init.zeros_(weight)
 
 
+def _disturbance(mesh: Tensor, flow: Tensor) -> Tensor:
+    """How much a flow turns the head and changes the expression. Either would be a cheap way to gain likeness."""
+    moved = mesh - F.pad(sample(flow, mesh[..., :2].mT[..., None])[..., 0].mT, (0, 1))
+    turn, _ = rigid_fit(moved[:, list(RIGID)], mesh[:, list(RIGID)])
+    return (gaps(moved) - gaps(mesh)).abs().mean() + (turn - turn.mT).abs().mean()
+
+
 class CompactRecipe(PairRecipe):
+    """Each example is two swaps: a stranger onto a target, and, for true supervision, somebody onto themselves."""
+
+    plan = Plan(25_000, batch=8, rate=2e-3, loss_networks={"recognizer": "encoder", "perceptual": "resnet18"})
+    carried: tuple[str, ...]  # the columns that describe a source
+
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         if settings.perceptual not in (None, "resnet18"):
             raise UsageError("--perceptual applies to the transformer's paper preset only")
         super().__init__(faces, settings, device)
-        self.likeness = Likeness(settings.recognizer, device)
+        self.likeness, self.coder = Likeness(settings.recognizer, device), Coder(device)
         self.trained_against |= self.likeness.record | {"perceptual": "resnet18"}
         self.features = ResNetFeatures(blocks=1).to(device)
         self.critic = self.discriminator = PatchCritic(3, compact=True)
@@ -49,29 +71,72 @@ class CompactRecipe(PairRecipe):
             image, mesh = as_images(torch.from_numpy(faces.crops[indices])), torch.from_numpy(faces.meshes[indices])
             return F.normalize(engine(arcface_crops(image, mesh) * 2 - 1)[0]).cpu().numpy()
 
+        self.models_key = "-".join(shipped(name).sha256[:8] for name in ("parser", "face-model"))
         self.columns["embedding"] = faces.column(f"embeddings-{engine.key[:16]}", embed)
+        self.columns["code"] = faces.column(
+            f"codes-{self.models_key}-{self.coder.recogniser.model.key[:8]}",
+            lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
+        )
+
+    def stored(self, indices: np.ndarray, size: int) -> Crops:
+        rows = {name: torch.from_numpy(self.columns[name][indices]) for name in ("image", "mesh", "parts")}
+        return self.crops({f"these {name}": row.to(self.device) for name, row in rows.items()}, "these", size)
+
+    @abstractmethod
+    def own_photo(self, index: int, random: np.random.Generator) -> int:
+        """The source from which this photo is to be rebuilt."""
+
+    @abstractmethod
+    def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
+        """The render, and the network's output for it."""
+
+    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
+        source, target, rebuilt = random.integers(len(self.faces), size=3).tolist()
+        sources, targets = [source, self.own_photo(rebuilt, random)], [target, rebuilt]
+        return (
+            {f"source {name}": self.columns[name][sources] for name in ("embedding", *self.carried)}
+            | {f"target {name}": self.columns[name][targets] for name in ("embedding", "image", "mesh", "parts")}
+            | {"source image": np.array(self.faces.crops[source])}
+        )
 
     def geometry(self) -> torch.autocast:
         """Geometry needs full precision, whatever the networks run in."""
         return torch.autocast(self.device.type, enabled=False)
 
-    def finish(self, layers: Layers, output: Tensor) -> Tensor:
+    def forward(self, batch: Tensors) -> Tensors:
+        def stacked(name: str) -> Tensor:
+            """The strangers' swaps, then the others."""
+            return batch[name].transpose(0, 1).flatten(0, 1)
+
         with self.geometry():
-            return torch.lerp(layers.target, corrected(layers, output), layers.opacity)
+            targets = self.crops({name: stacked(name) for name in batch if name.startswith("target")}, "target", SIZE)
+        layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
+        with self.geometry():
+            patch, flow = corrected(layers, output)
+            swapped, rebuilt = torch.lerp(targets.image, patch.colour, patch.alpha).chunk(2)
+            disturbance = _disturbance(layers.scene.mesh[: len(swapped)], flow[: len(swapped)])
+        real, wanted = targets.image.chunk(2)
+        render = torch.lerp(layers.target, layers.face, layers.opacity)[: len(real)]
+        pictures = {"swapped": swapped, "rebuilt": rebuilt, "real": real, "wanted": wanted, "render": render}
+        return pictures | {"disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
 
-    def distance(self, result: Tensor, wanted: Tensor) -> Tensor:
-        result, wanted = _face_area(result), _face_area(wanted)
-        return F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
-
-    def identity_losses(self, batch: Tensors) -> Tensors:
-        embedding = self.likeness.perturbed(batch["swapped"], batch["target mesh"])
-        source, target = batch["source embedding"], batch["target embedding"]
+    def losses(self, batch: Tensors) -> Tensors:
+        swapped = batch["swapped"]
+        # A recogniser rewards blotches of green and purple, so it has a say in brightness only.
+        embedding = self.likeness.perturbed(grey(swapped) + (swapped - grey(swapped)).detach(), batch["mesh"])
+        source, target = batch["source embedding"][:, 0], batch["target embedding"][:, 0]
         # Being more like the target than the source itself is can only come from the target showing through.
         leak = ((embedding - source) * target).sum(1).relu()
-        return {"identity": (1 - (embedding * source).sum(1)).mean(), "leak": 0.5 * leak.mean()}
-
-    def realism_loss(self, batch: Tensors) -> Tensor:
-        return adversarial_loss(self.discriminator(_face_area(batch["swapped"])))
+        result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
+        distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
+        return {
+            "identity": 1.5 * (1 - (embedding * source).sum(1)).mean(),
+            "leak": 0.5 * leak.mean(),
+            "disturbance": 5 * batch["disturbance"],
+            "reconstruction": 3 * distance,
+            "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
+            "adversarial": 0.15 * adversarial_loss(self.discriminator(_face_area(swapped))),
+        }
 
     def critic_losses(self, batch: Tensors) -> Tensors:
         real, fake = self.discriminator(_face_area(torch.cat([batch["real"], batch["swapped"]])))[0].chunk(2)
@@ -82,78 +147,51 @@ class CompactRecipe(PairRecipe):
 
 
 class CompactTransformerRecipe(CompactRecipe):
-    """Each example is two swaps: a stranger onto the target, and, for true supervision, the target's own person."""
-
-    plan = Plan(50_000, batch=4, rate=1e-3, loss_networks=_LOSS_NETWORKS)
+    carried = ("code", "appearance")
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        self.mesh = MeshGenerator(device)
         self.network = self.transformer = transformer.FaceTransformer(transformer.PRESETS["compact"])
         _start_at_zero(self.transformer.tail[2])
 
-    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        source, target = random.integers(len(self.faces), size=2).tolist()
-        return (
-            self.photo("source", source)
-            | self.photo("target", target)
-            | self.photo("own", self.faces.another_of(target, random))
-        )
+        def appearances(indices: np.ndarray) -> np.ndarray:
+            found = appearance_of(self.stored(indices, SIZE), self.coder.mesh.model)
+            maps = F.adaptive_avg_pool2d(found.eyes, _EYES[1:]), resized(found.texture[:, 0], _TEXTURE[-1])
+            return torch.cat([each.flatten(1) for each in maps], 1).half().cpu().numpy()
 
-    def forward(self, batch: Tensors) -> Tensors:
-        count = len(batch["target mesh"])
-        joined = {f"both {name}": torch.cat([batch[f"source {name}"], batch[f"own {name}"]]) for name in self.columns}
+        self.columns["appearance"] = faces.column(f"appearances-{self.models_key}", appearances)
+
+    def own_photo(self, index: int, random: np.random.Generator) -> int:
+        return self.faces.another_of(index, random)
+
+    def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
+        embedding, shape, _, tone = sources["code"].split(faceswapper.COMPACT_CODE, 1)
+        eyes, texture = sources["appearance"].tensor_split([int(np.prod(_EYES))], 1)
+        texture, eyes = texture.unflatten(1, (1, *_TEXTURE)), eyes.unflatten(1, _EYES)
+        appearance = Appearance(shape, texture, 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
         with self.geometry():
-            targets = self.crops(batch, "target", SIZE)[list(range(count)) * 2]
-            layers = self.mesh.layers(appearance_of(self.crops(joined, "both", SIZE), self.mesh.model), targets, Look())
-            render, target, guide = network_inputs(layers)
-        output, query = self.transformer(render, target, target, guide)
-        swapped, rebuilt = self.finish(layers, output).chunk(2)
-        real, wanted = layers.target.chunk(2)
-        outputs = {
-            "swapped": swapped,
-            "rebuilt": rebuilt,
-            "real": real,
-            "wanted": wanted,
-            "render": (render[:count] + 1) / 2,
-        }
-        return outputs | {"feature": F.l1_loss(query[:count], self.transformer.semantic_extractor(guide[:count]))}
-
-    def losses(self, batch: Tensors) -> Tensors:
-        return self.identity_losses(batch) | {
-            "reconstruction": 4 * self.distance(batch["rebuilt"], batch["wanted"]),
-            "adversarial": 0.1 * self.realism_loss(batch),
-            "feature": 0.2 * batch["feature"],
-        }
+            layers = self.coder.mesh.layers(appearance, targets, Look())
+            view = view_of(layers, embedding, shape, self.coder.recogniser, consecutive=False)
+        return layers, self.transformer(*transformer_inputs(view))[0]
 
 
 class CompactFaceSwapperRecipe(CompactRecipe):
-    """The mesh generator, which sees the whole source, is the teacher."""
-
-    plan = Plan(50_000, batch=8, rate=1e-3, loss_networks=_LOSS_NETWORKS)
+    carried = ("code",)
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        self.coder = Coder(device)
         self.network = self.swapper = faceswapper.FaceSwapper(faceswapper.PRESETS["compact"])
         _start_at_zero(self.swapper.org_decoder.to_rgb)
         for layer in self.swapper.modules():
             if isinstance(layer, faceswapper.Denormalisation):
                 _start_at_zero(layer.fc)
 
-    def forward(self, batch: Tensors) -> Tensors:
-        mesh = self.coder.mesh
-        with self.geometry():
-            sources, targets = self.crops(batch, "source", 160), self.crops(batch, "target", SIZE)
-            code = self.coder.encode(sources)
-            layers = self.coder.plain_render(code, targets, Look())
-            teacher = mesh.render(appearance_of(sources, mesh.model), targets, Look()).colour
-            inputs = self.coder.inputs(code, layers)
-        swapped = self.finish(layers, self.swapper(*inputs))
-        return {"swapped": swapped, "real": layers.target, "teacher": teacher, "render": (inputs[1][:, :3] + 1) / 2}
+    def own_photo(self, index: int, random: np.random.Generator) -> int:
+        """The photo itself, as in the paper: its code holds too little to copy it from."""
+        return index
 
-    def losses(self, batch: Tensors) -> Tensors:
-        return self.identity_losses(batch) | {
-            "teacher": 3 * self.distance(batch["swapped"], batch["teacher"]),
-            "adversarial": 0.1 * self.realism_loss(batch),
-        }
+    def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
+        with self.geometry():
+            layers = self.coder.plain_render(sources["code"], targets, Look())
+            inputs = self.coder.inputs(sources["code"], layers)
+        return layers, self.swapper(*inputs)

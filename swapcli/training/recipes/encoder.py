@@ -85,31 +85,33 @@ class EncoderRecipe(Recipe):
 
     def losses(self, batch: Tensors) -> Tensors:
         embedding, *hints = self.teacher(as_images(batch["image"]) * 2 - 1)
-        terms = {"embedding": 3 * (1 - F.cosine_similarity(batch["end"], embedding).mean())}
+        terms = {"embedding": 3 * (1 - F.cosine_similarity(batch["end"].float(), embedding).mean())}
         for hint in hints:
             size = str(hint.shape[-1])
-            terms[f"map{size}"] = F.mse_loss(batch[size], hint / hint.std())
+            terms[f"map{size}"] = F.mse_loss(batch[size].float(), hint / hint.std())
         return terms
 
     @torch.no_grad()
     def finished(self, weights: Tensors) -> Tensors:
-        """Turn down the directions in which one person's photos differ (within-class covariance normalisation)."""
+        """Centre the embeddings, and turn down the directions in which one person's photos differ (WCCN)."""
         albums = [photos[:6] for photos in self.faces.photos_of if len(photos) > 1][:4000]
         if len(albums) < 2 * EMBEDDING:  # too few to estimate them from
             return weights
         network = compact_encoder().eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.load_state_dict(weights)
-        apart = []
+        apart, everything = [], []
         for photos in albums:
             image, mesh = (
                 as_images(torch.from_numpy(self.faces.crops[photos])),
                 torch.from_numpy(self.faces.meshes[photos]),
             )
-            embeddings = F.normalize(network(arcface_crops(image, mesh).to(self.device) * 2 - 1))
-            apart.append(embeddings - embeddings.mean(0))
+            embeddings = network(arcface_crops(image, mesh).to(self.device) * 2 - 1)
+            apart.append(F.normalize(embeddings) - F.normalize(embeddings).mean(0))
+            everything.append(embeddings)
         variance, axes = torch.linalg.eigh(torch.cat(apart).T.cov())
         whiten = axes * (variance / variance.mean() + 0.1).rsqrt() @ axes.T
-        return weights | {name: whiten @ weights[name] for name in ("final_layer.0.weight", "final_layer.0.bias")}
+        matrix, bias = weights["final_layer.0.weight"], weights["final_layer.0.bias"] - torch.cat(everything).mean(0)
+        return weights | {"final_layer.0.weight": whiten @ matrix, "final_layer.0.bias": whiten @ bias}
 
     def pictures(self, batch: Tensors) -> list[Tensor]:
         return [as_images(batch["image"])]
