@@ -69,11 +69,19 @@ class Engine:
     """Runs a network for inference: as a cached ONNX export on the CPU, in torch elsewhere.
 
     `key` names the weights. `build` is called only when there is no export of them yet. The network takes
-    and returns tensors whose first dimension is the batch; their other dimensions never change.
+    and returns tensors whose first dimension is the batch; their other dimensions never change,
+    unless it takes one picture of `any_size`.
     """
 
-    def __init__(self, key: str, build: Callable[[], nn.Module], device: torch.device, export: bool = True) -> None:
-        self.key, self.build, self.device = key, build, device
+    def __init__(
+        self,
+        key: str,
+        build: Callable[[], nn.Module],
+        device: torch.device,
+        export: bool = True,
+        any_size: bool = False,
+    ) -> None:
+        self.key, self.build, self.device, self.any_size = key, build, device, any_size
         self.network = None if export and device.type == "cpu" else build().eval().to(device)
         self.session: onnxruntime.InferenceSession | None = None
 
@@ -109,7 +117,15 @@ class Engine:
             if not path.exists():  # two processes may both export; each writes a whole file
                 with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
                     example = tuple(torch.zeros(1, *tensor.shape[1:]) for tensor in inputs)
-                    torch.onnx.export(self.build().eval(), example, draft, dynamo=False, opset_version=18)
+                    torch.onnx.export(
+                        self.build().eval(),
+                        example,
+                        draft,
+                        input_names=["first"],
+                        dynamic_axes={"first": [2, 3]} if self.any_size else None,
+                        dynamo=False,
+                        opset_version=18,
+                    )
             self.session = self.session or onnx_session(path)
         return self.session
 

@@ -56,7 +56,9 @@ def test_half_precision_gives_the_same_picture(monkeypatch):
     Swapper("transformer", device="cpu").swap(SOURCE, TARGET, "full.png")
     make = runtime.Engine.__init__
     monkeypatch.setattr(runtime, "half_precision", lambda device, training=False: torch.float16)
-    monkeypatch.setattr(runtime.Engine, "__init__", lambda *arguments: make(*arguments, export=False))
+    monkeypatch.setattr(
+        runtime.Engine, "__init__", lambda *arguments, **more: make(*arguments, **more | {"export": False})
+    )
     Swapper("transformer", device="cpu").swap(SOURCE, TARGET, "half.png")
     assert 0 < np.abs(pixels("full.png") - pixels("half.png"))[150:330, 180:350].mean() < 1.5
 

@@ -74,6 +74,19 @@ def test_the_authors_crop_and_post_process(swapper):
     assert mask[view.parts[:, Part.HAIR, None] > 0.95].mean() < 0.05
 
 
+def test_our_mtcnn_driver_agrees_with_the_librarys(swapper, hopper, collins):
+    from facenet_pytorch.models.utils.detect_face import detect_face
+
+    picture, ours = np.hstack([hopper, collins]), swapper.models.detector.mtcnn
+    networks = [engine.build().eval() for engine in (ours.propose, ours.refine, ours.confirm)]
+    with torch.no_grad():
+        (boxes,), (points,) = detect_face(picture, 20, *networks, (0.7, 0.7, 0.9), 0.709, "cpu")
+    found_boxes, found_points = ours(picture)
+    order, found_order = boxes[:, 0].argsort(), found_boxes[:, 0].argsort()
+    np.testing.assert_allclose(found_boxes[found_order], boxes[order, :4], atol=10)
+    np.testing.assert_allclose(found_points[found_order], points[order], atol=4)
+
+
 def test_paper_sizes():
     with torch.device("meta"):
         generator, critic = faceswapper.FaceSwapper(faceswapper.PRESETS["paper"]), faceswapper.discriminator()

@@ -76,7 +76,10 @@ def pixel_matrix(matrix: np.ndarray, size: int, box: Box, shrink: int = 1) -> np
 def cut(pixels: Pixels, matrix: np.ndarray, size: int, interpolation: int = cv2.INTER_CUBIC) -> np.ndarray:
     """The crop (size, size, C). Beyond the picture's edge its last pixels repeat."""
     if isinstance(pixels, Frame):  # cut its planes as they are stored, and convert only the crop
-        return pixels.to_rgb([cut_plane(pixels, plane, matrix, size, interpolation) for plane in pixels.planes()[:3]])
+        planes = pixels.planes()[:3]  # colour that is stored small is too smooth to need the better filter
+        filters = [interpolation if plane.shape == planes[0].shape else cv2.INTER_LINEAR for plane in planes]
+        cuts = (cut_plane(pixels, plane, matrix, size, how) for plane, how in zip(planes, filters, strict=True))
+        return pixels.to_rgb(list(cuts))
     box = footprint(matrix, pixels.shape)
     region = pixels[box]
     # A warp alone would alias. Shrinking by a whole factor first is both enough and fast.

@@ -40,7 +40,7 @@ class Crops:
 
 def crop_size(side: float) -> int:
     """The resolution that loses nothing of a face whose crop is `side` pixels wide in its picture."""
-    return int(np.clip(np.ceil(side / 32) * 32, SIZE, LARGEST))
+    return int(np.clip(np.ceil(side / 16) * 16, SIZE, LARGEST))
 
 
 def crop_faces(shots: Sequence[tuple[Pixels, Face]], size: int, parser: FaceParser, consecutive: bool = False) -> Crops:

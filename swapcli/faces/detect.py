@@ -1,24 +1,19 @@
 """Finding faces at any size and any way up: MTCNN proposes, the mesh confirms."""
 
-from functools import cached_property
-
 import cv2
 import numpy as np
 import torch
-from torch import nn
 
 from swapcli.errors import UsageError
+from swapcli.faces import mtcnn
 from swapcli.faces.align import Pixels
 from swapcli.faces.fan import Fan
 from swapcli.faces.mesh import Face, Mesher, box_overlap, window
-from swapcli.weights.manifest import fetch
 
 SMALLEST = 32  # pixels across: below this there is no likeness to replace
 PRESENT = 0.0  # the mesh logit above which there is a face
 CERTAIN = 10.0  # ...and above which the mesh also has it the right way up
-WORKING_FACE = 20  # pictures are shrunk until the smallest wanted face is this wide
-_THRESHOLDS = (0.7, 0.7, 0.8)
-_PYRAMID_STEP = 0.709
+WORKING_FACE = mtcnn.SMALLEST  # pictures are shrunk until the smallest wanted face is this wide
 
 Proposal = tuple[np.ndarray, np.ndarray]  # a box, and the window to fit a mesh in
 
@@ -27,20 +22,8 @@ class Detector:
     def __init__(self, device: torch.device, landmarks: str = "mesh") -> None:
         if landmarks not in ("mesh", "fan"):
             raise UsageError(f"--landmarks {landmarks}: choose mesh or fan")
-        self.device = device
-        self.mesher = Mesher(device)
+        self.mtcnn, self.mesher = mtcnn.Mtcnn(device), Mesher(device)
         self.fan = Fan(device) if landmarks == "fan" else None
-
-    @cached_property
-    def stages(self) -> list[nn.Module]:
-        from facenet_pytorch import ONet, PNet, RNet
-
-        stages = []
-        for name, stage in (("propose", PNet(False)), ("refine", RNet(False)), ("confirm", ONet(False))):
-            # New torch opens these old pickles only unrestricted; `fetch` has checked their hashes.
-            stage.load_state_dict(torch.load(fetch(f"mtcnn-{name}"), weights_only=False))
-            stages.append(stage.eval().to(self.device, memory_format=torch.channels_last))
-        return stages
 
     def find(self, picture: np.ndarray, thorough: bool = False) -> list[Face]:
         """The faces in RGB (H, W, 3), largest first.
@@ -92,17 +75,13 @@ class Detector:
 
     def propose(self, picture: np.ndarray, smallest: float, turns: int = 0, zoom: float = 1) -> list[Proposal]:
         """MTCNN's faces in the picture, seen after `turns` quarter turns. Results are multiplied by `zoom`."""
-        from facenet_pytorch.models.utils.detect_face import detect_face
-
         shrink = WORKING_FACE / smallest
         if min(picture.shape[:2]) * shrink < WORKING_FACE + 1:
             return []
         small = np.rot90(cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), turns)
-        with torch.no_grad():
-            boxes, points = detect_face(small, WORKING_FACE, *self.stages, _THRESHOLDS, _PYRAMID_STEP, self.device)
         proposals = []
-        for box, five in zip(boxes[0], points[0], strict=True):
-            marks = _turn_back(np.vstack([box[:4].reshape(2, 2), five]).astype(float), small.shape, turns)
+        for box, five in zip(*self.mtcnn(small), strict=True):
+            marks = _turn_back(np.vstack([box.reshape(2, 2), five]).astype(float), small.shape, turns)
             corners, eyes = marks[:2] * (zoom / shrink), marks[2:4]
             side = 1.5 * np.abs(corners[1] - corners[0]).max()
             matrix = window(corners.mean(0), side, eyes[1] - eyes[0] + 1e-6)

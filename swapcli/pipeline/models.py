@@ -51,7 +51,7 @@ class Models:
         """Get what every job needs, before threads share it, and so that a missing model is one error."""
         for name in ("content", "mesh"):
             fetch(name)
-        _ = self.generator, self.detector.stages
+        _ = self.generator
 
     def read(self, path: Path, thorough: bool = False) -> tuple[Picture, list[Face]]:
         """The one way in for a picture: checked for content, with its faces from left to right."""
