@@ -83,8 +83,8 @@ def test_our_mtcnn_driver_agrees_with_the_librarys(swapper, hopper, collins):
         (boxes,), (points,) = detect_face(picture, 20, *networks, (0.7, 0.7, 0.9), 0.709, "cpu")
     found_boxes, found_points = ours(picture)
     order, found_order = boxes[:, 0].argsort(), found_boxes[:, 0].argsort()
-    np.testing.assert_allclose(found_boxes[found_order], boxes[order, :4], atol=10)
-    np.testing.assert_allclose(found_points[found_order], points[order], atol=4)
+    np.testing.assert_allclose(found_boxes[found_order], boxes[order, :4].astype(float), atol=10)
+    np.testing.assert_allclose(found_points[found_order], points[order].astype(float), atol=4)
 
 
 def test_paper_sizes():

@@ -12,13 +12,11 @@ from swapcli.media.video.frame import Frame
 REACH = 10  # frames on each side
 _JITTER = 0.05  # in crop coordinates: a larger difference between mesh and flow is one that the flow missed
 _TREMBLE = 0.008  # of a lid or a lip
-_FLOW_SIZE = 128
+FLOW_SIZE = 128
 
 
-def motion_of(mesh: np.ndarray, frame: Frame, before: Frame) -> np.ndarray:
-    """(478, 2): how far the picture under each vertex has moved since the frame before, by optical flow."""
-    matrix = alignment(mesh) * 1.1
-    now, then = (cut_plane(each, each.planes()[0], matrix, _FLOW_SIZE, cv2.INTER_LINEAR) for each in (frame, before))
+def optical_flow(now: np.ndarray, then: np.ndarray) -> np.ndarray:
+    """(H, W, 2): from each pixel of a grey crop to where it was in the one before."""
     low, high = int(now.min()), int(now.max())
     now, then = (
         cv2.convertScaleAbs(each, None, 255 / (high - low + 1), -255 * low / (high - low + 1)) for each in (now, then)
@@ -27,9 +25,16 @@ def motion_of(mesh: np.ndarray, frame: Frame, before: Frame) -> np.ndarray:
     finder.setFinestScale(1)
     finder.setPatchStride(3)
     finder.setVariationalRefinementIterations(3)
-    places = (transform(mesh[:, :2], matrix) + 1) * (_FLOW_SIZE / 2) - 0.5
-    back = cv2.remap(finder.calc(now, then, None), places[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]
-    return (back @ np.linalg.inv(matrix[:, :2]).T * (-2 / _FLOW_SIZE)).astype(np.float32)
+    return finder.calc(now, then, None)  # type: ignore[call-overload]
+
+
+def motion_of(mesh: np.ndarray, frame: Frame, before: Frame) -> np.ndarray:
+    """(478, 2): how far the picture under each vertex has moved since the frame before, by optical flow."""
+    matrix = alignment(mesh) * 1.1
+    now, then = (cut_plane(each, each.planes()[0], matrix, FLOW_SIZE, cv2.INTER_LINEAR) for each in (frame, before))
+    places = (transform(mesh[:, :2], matrix) + 1) * (FLOW_SIZE / 2) - 0.5
+    back = cv2.remap(optical_flow(now, then), places[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]
+    return (back @ np.linalg.inv(matrix[:, :2]).T * (-2 / FLOW_SIZE)).astype(np.float32)
 
 
 def steady_mesh(meshes: dict[int, np.ndarray], motions: dict[int, np.ndarray], index: int) -> np.ndarray:

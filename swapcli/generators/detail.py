@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from swapcli.generators.imaging import average, blur, grey
+from swapcli.generators.imaging import average, blur, grey, spread
 from swapcli.resample import resized
 
 _GRID = 128
@@ -14,7 +14,7 @@ _GRID = 128
 def softened(face: Tensor, target: Tensor, opacity: Tensor, slack: float) -> Tensor:
     """Turn down each band of detail in which `face` is more than `slack` times as strong as the `target`."""
     size = face.shape[-1]
-    bright, theirs = grey(face), grey(target)  # colour has little fine detail
+    bright, theirs = grey(face), grey(target)
     own, small, weight = (resized(each, _GRID) for each in (bright, theirs, opacity))
     levels = [torch.cat([torch.lerp(small, own, weight), small])]
     levels += [blur(levels[0], sigma) for sigma in (0.016, 0.045, 0.12)]
@@ -32,7 +32,12 @@ def softened(face: Tensor, target: Tensor, opacity: Tensor, slack: float) -> Ten
     ours = [own, *(level[: len(face)] for level in levels[1:])]
     steps = zip([finest, *gains], [*gains, torch.ones_like(finest)], ours, strict=True)
     broad = sum(((coarser - finer) * level for finer, coarser, level in steps), torch.zeros_like(own))
-    return face + resized(broad, size).addcmul_(bright, finest - 1)
+    # Blotches of colour stand out in a dull picture.
+    tints = torch.cat([resized(each, 64) for each in (face, target)])
+    tints, weight = tints - grey(tints), resized(weight, 64).repeat(2, 1, 1, 1)
+    blotches = tints - spread(tints, weight, 0.25, doubt=1e-3)
+    excess = (1 - gain(grey(blotches.abs()), weight[: len(face)]).mul(1.3).clamp_max(1)) * blotches[: len(face)]
+    return resized(broad - resized(excess, _GRID), size).addcmul_(bright, finest - 1).add_(face)
 
 
 def grain(image: Tensor, resolution: float) -> Tensor:

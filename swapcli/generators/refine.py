@@ -14,7 +14,7 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.faces.recognise import Recogniser
 from swapcli.generators.base import Patch
-from swapcli.generators.imaging import blur, pixel_grid, ramp, spread
+from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, spread
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.faceswapper import EMBEDDING
@@ -70,10 +70,12 @@ def corrected(layers: Layers, output: Tensor, strength: float = 1) -> tuple[Patc
     """
     size = layers.face.shape[-1]
     flow, gate, exposure = F.pad(output.float() * _fade(output.device), _AROUND).split((2, 1, 3), 1)
-    broad = blur(resized(layers.face, SIZE), 0.025).clamp(0, 1)
-    gate = gate.tanh()
-    offset = exposure * (broad + 0.04) * (1.15 - broad) - gate * broad  # the first term is the slope of `to_colour`
-    change = resized(torch.cat([1 + gate, offset], 1), size)
+    small = resized(layers.face, SIZE)
+    broad = blur(small, 0.025).clamp(0, 1)
+    # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.
+    less, more = gate.tanh().clamp_max(0), gate.tanh().clamp_min(0)
+    slope = (broad + 0.04) * (1.15 - broad)  # of `to_colour`
+    change = resized(torch.cat([1 + less, exposure * slope - less * broad + more * grey(small - broad)], 1), size)
     face = torch.addcmul(change[:, 1:], change[:, :1], layers.face)
     # The flow moves the outline too, but nothing that crosses the face.
     free = ramp(blur(resized(layers.scene.moved, 32), 0.05), 0.7, 1)

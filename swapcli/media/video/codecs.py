@@ -38,8 +38,8 @@ _ENCODERS = {
 }
 _KEPT = {*_ENCODERS, "ffv1", "png", "qtrle", "utvideo", "huffyuv", "mjpeg", "mpeg4"}
 _OPTIONS = {
-    # With the look-ahead put back, "superfast" files are as small as "veryfast" ones, in half the time.
-    "libx264": {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10"},
+    # With the look-ahead put back, "superfast" files are as small as "veryfast" ones, and take less time.
+    "libx264": {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10", "subq": "2"},
     "libx265": {"crf": "18", "preset": "veryfast", "x265-params": "log-level=none"},
     "h264_nvenc": {"cq": "19", "rc": "vbr", "b": "0", "preset": "p4"},
     "hevc_nvenc": {"cq": "20", "rc": "vbr", "b": "0", "preset": "p4"},

@@ -12,6 +12,7 @@ from swapcli.faces.recognise import SAME_PERSON
 from swapcli.faces.steady import steady_mesh
 from swapcli.generators.base import Look, Patch
 from swapcli.generators.conceal import concealed
+from swapcli.generators.deflicker import deflickered
 from swapcli.generators.paste import Placed, place
 from swapcli.generators.reframe import arcface_crops
 from swapcli.media.video.frame import Frame
@@ -62,15 +63,15 @@ class Renderer:
         )
         crops = replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device))
         identity, step = self.sources.identity(role.source), batch_size(self.models.device, size)
-        for start in range(0, len(crops), step):
-            batch = crops[start : start + step]
-            patch = self.models.generator.render(identity, batch, self.look)
-            known, indices = self.anonymous and self._still_known(patch, batch, role), cue.swap[start : start + step]
-            matrices = [alignment(faces[index].mesh) for index in indices]
-            for index, placed in zip(indices, place(patch, matrices, done.frames[indices[0]].shape), strict=True):
-                done.lay(index, placed, role.number, "swapped")
-                if known:
-                    cue.hide[index] = faces[index].box
+        parts = [
+            self.models.generator.render(identity, crops[n : n + step], self.look) for n in range(0, len(crops), step)
+        ]
+        patch = Patch(torch.cat([part.colour for part in parts]), torch.cat([part.alpha for part in parts]))
+        patch, matrices = deflickered(patch, crops.image), [alignment(face.mesh) for face in faces.values()]
+        for index, placed in zip(faces, place(patch, matrices, done.frames[cue.swap[0]].shape), strict=True):
+            done.lay(index, placed, role.number, "swapped")
+        if self.anonymous and self._still_known(patch, crops, role):
+            cue.hide |= {index: face.box for index, face in faces.items()}
 
     def _still_known(self, patch: Patch, crops: Crops, role: Role) -> bool:
         """Whether any result resembles the person as a whole. One that does taints the frames beside it."""

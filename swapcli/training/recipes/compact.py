@@ -45,10 +45,11 @@ def _start_at_zero(layer: nn.Module) -> None:
 
 
 def _disturbance(mesh: Tensor, flow: Tensor) -> Tensor:
-    """How much a flow turns the head and changes the expression. Either would be a cheap way to gain likeness."""
+    """How much a flow turns the head, changes the expression and crumples the face: cheap ways to gain likeness."""
     moved = mesh - F.pad(sample(flow, mesh[..., :2].mT[..., None])[..., 0].mT, (0, 1))
     turn, _ = rigid_fit(moved[:, list(RIGID)], mesh[:, list(RIGID)])
-    return (gaps(moved) - gaps(mesh)).abs().mean() + (turn - turn.mT).abs().mean()
+    strain = torch.stack(torch.gradient(flow, spacing=2 / flow.shape[-1], dim=(2, 3)))
+    return (gaps(moved) - gaps(mesh)).abs().mean() + (turn - turn.mT).abs().mean() + 4 * strain.square().mean()
 
 
 class CompactRecipe(PairRecipe):
