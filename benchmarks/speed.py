@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py CLIP_720P.mp4 PORTRAITS_FOLDER [--only WORD]... [--device cuda]
 
-FaceFusion's best case is this machine's float32 matrix-product rate over the 143 GFLOPs that it needs for a frame.
+FaceFusion's best case is this machine's float32 matrix-product rate, in torch or NumPy, whichever is faster,
+over the 143 GFLOPs that it needs for a frame.
 """
 
 import argparse
@@ -25,9 +26,9 @@ FACEFUSION_GFLOPS = 143
 MATRIX_RATE = """
 import time, torch
 a = torch.randn(2048, 2048)
-def seconds():
+def seconds(a):
     start = time.perf_counter(); a @ a; return time.perf_counter() - start
-print(2 * 2048**3 / min(seconds() for _ in range(8)) / 1e9)
+print(2 * 2048**3 / min(seconds(each) for each in [a] * 8 + [a.numpy()] * 8) / 1e9)
 """
 
 
@@ -61,10 +62,10 @@ def looped(clip: Path, frames: int, height: int, tiles: int = 1) -> Path:
 
 
 def photos(portraits: list[Path], count: int) -> Path:
-    Path("photos").mkdir()
+    (folder := Path(f"photos-{count}")).mkdir()
     for number, portrait in zip(range(count), cycle(portraits), strict=False):
-        Path(f"photos/{number}.jpg").symlink_to(portrait)
-    return Path("photos")
+        (folder / f"{number}.jpg").symlink_to(portrait)
+    return folder
 
 
 def group(portraits: list[Path], faces: int) -> Path:
@@ -93,13 +94,14 @@ def main() -> None:
     # For each case: how many frames or photos it handles, and its command, made only if it is to run.
     cases: dict[str, tuple[int, Callable[[], list[object]]]] = {
         "one photo": (1, lambda: ["swap", source, target, "-o", "one.jpg"]),
-        "100 photos": (100, lambda: ["swap", source, photos(arguments.portraits, 100), "-o", "many"]),
+        "100 photos": (100, lambda: ["swap", source, photos(arguments.portraits, 100), "-o", "some"]),
+        "1,000 photos": (1000, lambda: ["swap", source, photos(arguments.portraits, 1000), "-o", "many"]),
         "photo of 48 MP": (1, lambda: ["swap", source, group(arguments.portraits, 1)]),
         "photo of 48 MP, 30 faces": (1, lambda: ["swap", source, group(arguments.portraits, 30), "--face", "all"]),
         "progressive, 8 steps": (8, lambda: ["progressive"]),
         "progressive, 64 steps": (64, lambda: ["progressive", "--steps", "64"]),
         "video 720p, default": (900, lambda: video(loop(900, 720))),
-        "video 720p, transformer": (300, lambda: video(loop(300, 720), "--generator", "transformer")),
+        "video 720p, mesh": (300, lambda: video(loop(300, 720), "--generator", "mesh")),
         "video 720p, faceswapper": (300, lambda: video(loop(300, 720), "--generator", "faceswapper")),
         "video 720p, anonymised": (300, lambda: ["video", loop(300, 720)]),
         "video 720p, four faces": (150, lambda: video(loop(150, 720, 2), "--face", "all")),

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -33,7 +33,8 @@ def whole_file(path: Path) -> Iterator[Path]:
             error.filename = str(path)  # the draft's name would mean nothing to the user
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it is gone, or could never be made
+            draft.unlink()
 
 
 def sha256(path: Path) -> str:

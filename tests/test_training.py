@@ -1,6 +1,7 @@
 """`swapcli train`, on a handful of faces made from the example portraits."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -176,6 +177,19 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_state(cli, parser_run, monk
     )
     assert "the face loss is not finite at step 2" in cli(*parser_run, "--steps", "3", "-o", "run", code=1).err
     assert Path("run/checkpoint.pt").read_bytes() == saved
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(cli, parser_run):
+    cli(*parser_run, "--steps", "1", "-o", "run")
+    saved, limits = Path("run/checkpoint.pt").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2, limits[1]))
+    try:
+        outcome = cli(*parser_run, "--steps", "2", "-o", "run", code=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "checkpoint.pt: File too large" in outcome.err
+    assert Path("run/checkpoint.pt").read_bytes() == saved
+    assert not list(Path("run").glob(".swapcli*"))
 
 
 def test_two_processes_train_as_one(cli, root):

@@ -97,7 +97,10 @@ class RunFolder(ExitStack):
         if not all(weight.isfinite().all() for weight in self.trainer.phases.parameters()):
             raise SwapError(f"the weights are not finite at step {self.trainer.step}; the last checkpoint is kept")
         with whole_file(self.checkpoint) as draft, draft.open("wb") as file:
-            torch.save({"format": CHECKPOINT_FORMAT, "record": self.record, **self.trainer.state()}, file)
+            try:
+                torch.save({"format": CHECKPOINT_FORMAT, "record": self.record, **self.trainer.state()}, file)
+            except RuntimeError as error:  # torch buries a full disk under a complaint of its own
+                raise error.__context__ or error from None
         self.save_weights(last)
         with torch.no_grad():
             rows = [F.interpolate(row[:8].float(), 160, mode="bilinear") for row in self.trainer.recipe.pictures(batch)]

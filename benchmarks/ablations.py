@@ -1,0 +1,69 @@
+"""What the networks add: same-person error with and without the correspondence, and FaceSwapper against its render.
+
+    python benchmarks/ablations.py ROOT PAIRS.csv...
+
+The same-person pairs are drawn from the test partition of CelebA-HQ, under ROOT.
+"""
+
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from swapcli import Swapper
+from swapcli.evaluation.run import evaluate
+from swapcli.networks.transformer import transfer
+from swapcli.runtime import CPU, Engine
+from swapcli.training.sources import list_photos
+
+PEOPLE = 80
+
+
+def same_person_pairs(root: Path) -> Path:
+    albums = defaultdict(list)
+    for photo in list_photos("celeba-hq", root.resolve(), "2").photos:
+        albums[photo.person].append(photo.path)
+    random = np.random.default_rng(0)
+    pairs = [random.choice(album, 2, replace=False) for album in albums.values() if len(album) > 1][:PEOPLE]
+    path = Path(tempfile.mkdtemp(), "same.csv")
+    path.write_text("source,target\n" + "".join(f"{source},{target}\n" for source, target in pairs))
+    return path
+
+
+def unmatched(keep_prior: bool) -> Swapper:
+    """The transformer with its learnt logits at zero. Without the prior too, every token gets the source's mean."""
+    swapper = Swapper("transformer", device="cpu")
+    generator = swapper.models.generator
+    network = generator.engine.build()
+    prior = network.prior if keep_prior else None
+    network.transfer = lambda query, key, values: transfer(0 * query, key, values, prior)
+    generator.engine = Engine("", lambda: network, CPU, export=False)
+    return swapper
+
+
+def plain_render() -> Swapper:
+    swapper = Swapper("faceswapper", device="cpu")
+    swapper.models.generator.engine = lambda code, target, *_: [torch.zeros_like(target)]
+    return swapper
+
+
+def main(root: str, *files: str) -> None:
+    same = same_person_pairs(Path(root))
+    for name, swapper in {
+        "mesh": Swapper("mesh"),
+        "transformer": Swapper("transformer"),
+        "transformer, fixed correspondence": unmatched(keep_prior=True),
+        "transformer, no correspondence": unmatched(keep_prior=False),
+    }.items():
+        found = evaluate(swapper, same, judge="dlib").summary
+        print(f"{name}: same-person error {found['same_person_error']:.4f} on {found['same_person_pairs']} pairs")
+    for file in files:
+        found = evaluate(plain_render(), Path(file), judge="dlib").summary
+        print(f"plain render of FaceSwapper's code, {Path(file).name}: identity {found['identity_distance']:.3f}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
