@@ -30,6 +30,20 @@ def seconds(a):
     start = time.perf_counter(); a @ a; return time.perf_counter() - start
 print(2 * 2048**3 / min(seconds(each) for each in [a] * 8 + [a.numpy()] * 8) / 1e9)
 """
+IN_PROCESS = """
+import sys, time, torch
+from swapcli import Swapper
+from swapcli.networks.faceswapper import PRESETS, FaceSwapper
+def show(name, work):
+    work(); start = time.perf_counter(); [work() for _ in range(5)]
+    print(f"{name:28}{(time.perf_counter() - start) / 5:6.2f} s", flush=True)
+source, target, device = sys.argv[1:]
+swapper = Swapper(device=device)
+show("Swapper.swap, warm", lambda: swapper.swap(source, target, "api.jpg", force=True))
+network, image = FaceSwapper(PRESETS["paper"]).to(device), torch.zeros(1, 3, 256, 256, device=device)
+with torch.no_grad():
+    show("paper FaceSwapper alone", lambda: network(image.new_zeros(1, 512), image, image[:, :1], image).cpu())
+"""
 
 
 def timed(*arguments: object) -> tuple[float, float]:
@@ -122,7 +136,8 @@ def main() -> None:
             ("--help", (*run, "--help")),
             ("verify", (*run, "verify", "warm.jpg")),
         ):
-            print(f"{name:28}{min(timed(*command)[0] for _ in range(3)):6.2f} s")
+            print(f"{name:28}{min(timed(*command)[0] for _ in range(3)):6.2f} s", flush=True)
+        subprocess.run([sys.executable, "-u", "-c", IN_PROCESS, source, target, arguments.device], check=True)
         for name, (count, make) in cases.items():
             if not arguments.only or any(word in name for word in arguments.only):
                 seconds, memory = timed(*run, *make(), "--device", arguments.device, "--force", "-q")

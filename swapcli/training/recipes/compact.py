@@ -119,7 +119,7 @@ class CompactRecipe(PairRecipe):
         real, wanted = targets.image.chunk(2)
         render = torch.lerp(layers.target, layers.face, layers.opacity)[: len(real)]
         pictures = {"swapped": swapped, "rebuilt": rebuilt, "real": real, "wanted": wanted, "render": render}
-        return pictures | {"disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
+        return pictures | {"output": output, "disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
 
     def losses(self, batch: Tensors) -> Tensors:
         swapped = batch["swapped"]
@@ -136,7 +136,7 @@ class CompactRecipe(PairRecipe):
             "disturbance": 5 * batch["disturbance"],
             "reconstruction": 3 * distance,
             "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
-            "adversarial": 0.15 * adversarial_loss(self.discriminator(_face_area(swapped))),
+            "adversarial": 0.08 * adversarial_loss(self.discriminator(_face_area(swapped))),
         }
 
     def critic_losses(self, batch: Tensors) -> Tensors:
@@ -174,6 +174,13 @@ class CompactTransformerRecipe(CompactRecipe):
             layers = self.coder.mesh.layers(appearance, targets, Look())
             view = view_of(layers, embedding, shape, self.coder.recogniser, consecutive=False)
         return layers, self.transformer(*transformer_inputs(view))[0]
+
+    def losses(self, batch: Tensors) -> Tensors:
+        # The source supplies the detail. Small marks that the network paints on a stranger only look like dirt.
+        with self.geometry():
+            exposure = batch["output"][: len(batch["real"]), 3:].float()
+            marks = (exposure - blur(exposure, 0.06)).square().mean()
+        return super().losses(batch) | {"marks": 5 * marks}
 
 
 class CompactFaceSwapperRecipe(CompactRecipe):
