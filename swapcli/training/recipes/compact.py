@@ -131,9 +131,9 @@ class CompactRecipe(PairRecipe):
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
         distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
         return {
-            "identity": 1.5 * (1 - (embedding * source).sum(1)).mean(),
-            "leak": 0.5 * leak.mean(),
-            "disturbance": 5 * batch["disturbance"],
+            "identity": 2.2 * (1 - (embedding * source).sum(1)).mean(),
+            "leak": leak.mean(),
+            "disturbance": 9 * batch["disturbance"],
             "reconstruction": 3 * distance,
             "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
             "adversarial": 0.08 * adversarial_loss(self.discriminator(_face_area(swapped))),
