@@ -70,6 +70,11 @@ def corrected(layers: Layers, output: Tensor, strength: float = 1) -> tuple[Patc
     """
     size = layers.face.shape[-1]
     flow, gate, exposure = F.pad(output.float() * _fade(output.device), _AROUND).split((2, 1, 3), 1)
+    # Seen large, a network's single pixels are a chequerboard, its fine colour is noise, and shading on the outline
+    # is a second jaw line.
+    inner = ramp(blur(resized(layers.scene.on_mesh, 64), 0.045), 0.7, 1)
+    bright, tint = blur(grey(exposure), 0.011), blur(resized(exposure - grey(exposure), 64), 0.035)
+    gate, exposure = (each * resized(inner, SIZE) for each in (blur(gate, 0.016), bright + resized(tint, SIZE)))
     small = resized(layers.face, SIZE)
     broad = blur(small, 0.025).clamp(0, 1)
     # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.

@@ -11,8 +11,8 @@ from swapcli.generators.face_model import ShapeModel
 from swapcli.generators.imaging import ramp
 
 # How much of each gap stays the target's. The lips must part exactly as they did, since the teeth are the target's;
-# the size of the eyes and the mouth is partly identity.
-_HELD = dict(zip(GAPS, (1.0, 0.8, 0.8, 0.95, 0.95), strict=True))
+# the size of the eyes is partly identity.
+_HELD = dict(zip(GAPS, (1.0, 0.85, 0.85, 1.0, 1.0), strict=True))
 _HELD |= {(81, 178): 1.0, (311, 402): 1.0}  # the lips, either side of their middle
 _HELD |= {(61, 17): 0.85, (291, 17): 0.85}  # the lift of a smile
 
