@@ -18,6 +18,7 @@ SMALLEST = 20  # pixels across
 _CELL, _STRIDE = 12, 2  # of the first network
 _PYRAMID_STEP = 0.709
 _LIKELY = 0.7
+_STRIP = 256  # rows searched at once, which bounds the memory
 
 
 def _network(name: str) -> nn.Module:
@@ -33,7 +34,7 @@ def _network(name: str) -> nn.Module:
 
 
 def _run(engine: Engine, pictures: np.ndarray) -> list[np.ndarray]:
-    return [output.cpu().numpy() for output in engine(torch.from_numpy(pictures).permute(0, 3, 1, 2))]
+    return [output.cpu().numpy() for output in engine((torch.from_numpy(pictures).permute(0, 3, 1, 2) - 127.5) / 128)]
 
 
 def _sides(boxes: np.ndarray) -> np.ndarray:
@@ -54,7 +55,7 @@ class Mtcnn:
 
     def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Boxes (N, 4) as left, top, right, bottom, and five points (N, 5, 2), for the faces in 8-bit RGB."""
-        pixels = (picture.astype(np.float32) - 127.5) / 128
+        pixels = picture.astype(np.float32)
         boxes, points = self._candidates(pixels), np.empty((0, 5, 2))
         for engine, size, overlap in ((self.refine, 24, 0.7), (self.confirm, 48, 0.4)):
             centres, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, _sides(boxes).max(1, keepdims=True) / 2
@@ -75,7 +76,9 @@ class Mtcnn:
         found, level, scale = [np.empty((0, 5))], pixels, _CELL / SMALLEST
         while min(extent := [int(side * scale) + 1 for side in pixels.shape[1::-1]]) > _CELL:
             level, scale = cv2.resize(level, extent), scale * _PYRAMID_STEP
-            (shifts,), ((_, chances),) = _run(self.propose, level[None])
+            tops = range(0, len(level) - _CELL + 1, _STRIP)
+            strips = [_run(self.propose, level[None, top : top + _STRIP + _CELL - _STRIDE]) for top in tops]
+            (shifts,), ((_, chances),) = (np.concatenate(parts, 2) for parts in zip(*strips, strict=True))
             rows, columns = np.nonzero(chances > _LIKELY)
             cells = np.column_stack([columns, rows, columns, rows]) * _STRIDE + (0, 0, _CELL, _CELL)
             boxes = (cells + shifts[:, rows, columns].T * _CELL) * np.tile(np.divide(pixels.shape[1::-1], extent), 2)

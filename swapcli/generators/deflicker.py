@@ -13,12 +13,12 @@ _LARGEST = 192  # finer detail is left alone
 _CHANGED = 0.04  # in brightness: a blink, a word or a passing hand, which must stay crisp
 
 
-def deflickered(patch: Patch, images: Tensor) -> Patch:
-    """Each frame's brightness, averaged with its neighbours' along the optical flow of the crops (T, 3, S, S)."""
+def deflicker(patch: Patch, images: Tensor) -> None:
+    """Average each frame's brightness in place with its neighbours' along the optical flow of the crops (T, 3, S, S)."""
     if len(images) < 2:
-        return patch
+        return
     size = min(images.shape[-1], _LARGEST)
-    real, drawn = resized(images[:, 1:2], size), resized(grey(patch.colour), size)
+    real, drawn = resized(images[:, 1:2], size), grey(resized(patch.colour, size))
     planes = (resized(real, FLOW_SIZE)[:, 0] * 255).byte().cpu().numpy()
     flows = np.stack([optical_flow(now, then) for now, then in zip(planes[1:], planes[:-1], strict=True)])
     back = resized(torch.from_numpy(flows).permute(0, 3, 1, 2).contiguous().to(images.device), size) * (2 / FLOW_SIZE)
@@ -30,4 +30,4 @@ def deflickered(patch: Patch, images: Tensor) -> Patch:
         pull = (sample(steady[:-1], before, "bicubic") - steady[1:]) * trust
         steady[1:] += pull
         steady[:-1] -= sample(pull, after)
-    return Patch((patch.colour + resized(steady - drawn, images.shape[-1])).clamp_(0, 1), patch.alpha)
+    patch.colour.add_(resized(steady - drawn, images.shape[-1])).clamp_(0, 1)

@@ -12,7 +12,7 @@ from swapcli.faces.recognise import SAME_PERSON
 from swapcli.faces.steady import steady_mesh
 from swapcli.generators.base import Look, Patch
 from swapcli.generators.conceal import concealed
-from swapcli.generators.deflicker import deflickered
+from swapcli.generators.deflicker import deflicker
 from swapcli.generators.paste import Placed, place
 from swapcli.generators.reframe import arcface_crops
 from swapcli.media.video.frame import Frame
@@ -20,6 +20,7 @@ from swapcli.pipeline.models import Models
 from swapcli.pipeline.sources import Sources
 from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.script import Cue
+from swapcli.resample import resized
 from swapcli.runtime import batch_size
 
 _LARGEST_CROP = 1024
@@ -63,11 +64,12 @@ class Renderer:
         )
         crops = replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device))
         identity, step = self.sources.identity(role.source), batch_size(self.models.device, size)
-        parts = [
-            self.models.generator.render(identity, crops[n : n + step], self.look) for n in range(0, len(crops), step)
-        ]
-        patch = Patch(torch.cat([part.colour for part in parts]), torch.cat([part.alpha for part in parts]))
-        patch, matrices = deflickered(patch, crops.image), [alignment(face.mesh) for face in faces.values()]
+        patch = Patch(torch.empty_like(crops.image), torch.empty_like(crops.image[:, :1]))
+        for rows in (slice(start, start + step) for start in range(0, len(crops), step)):
+            part = self.models.generator.render(identity, crops[rows], self.look)
+            patch.colour[rows], patch.alpha[rows] = part.colour, part.alpha
+        deflicker(patch, crops.image)
+        matrices = [alignment(face.mesh) for face in faces.values()]
         for index, placed in zip(faces, place(patch, matrices, done.frames[cue.swap[0]].shape), strict=True):
             done.lay(index, placed, role.number, "swapped")
         if self.anonymous and self._still_known(patch, crops, role):
@@ -75,7 +77,7 @@ class Renderer:
 
     def _still_known(self, patch: Patch, crops: Crops, role: Role) -> bool:
         """Whether any result resembles the person as a whole. One that does taints the frames beside it."""
-        result = torch.lerp(crops.image, patch.colour, patch.alpha)
+        result = torch.lerp(*(resized(each, min(crops.size, 160)) for each in (crops.image, patch.colour, patch.alpha)))
         likeness = (
             self.models.recogniser.embed_crops(arcface_crops(result, crops.mesh)).cpu().numpy() @ role.person.embedding
         )
