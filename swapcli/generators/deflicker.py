@@ -14,7 +14,7 @@ _CHANGED = 0.04  # in brightness: a blink, a word or a passing hand, which must 
 
 
 def deflicker(patch: Patch, images: Tensor) -> None:
-    """Average each frame's brightness in place with its neighbours' along the optical flow of the crops (T, 3, S, S)."""
+    """In place: average the brightness of nearby frames along the optical flow of the crops (T, 3, S, S)."""
     if len(images) < 2:
         return
     size = min(images.shape[-1], _LARGEST)
