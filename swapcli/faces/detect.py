@@ -13,6 +13,7 @@ from swapcli.faces.mesh import Face, Mesher, box_overlap, window
 SMALLEST = 32  # pixels across: below this there is no likeness to replace
 PRESENT = 0.0  # the mesh logit above which there is a face
 CERTAIN = 10.0  # ...and above which the mesh also has it the right way up
+_FAINT = 4.0
 WORKING_FACE = mtcnn.SMALLEST  # pictures are shrunk until the smallest wanted face is this wide
 
 Proposal = tuple[np.ndarray, np.ndarray]  # a box, and the window to fit a mesh in
@@ -44,6 +45,8 @@ class Detector:
             faces = self.confirm_closer(picture, small, self.confirm(picture, small))
         if not faces:
             faces = self.confirm(picture, self._close_ups(picture), least=CERTAIN)
+        if any(face.logit >= CERTAIN for face in faces):  # a blurred hedge behind somebody can pass for a faint face
+            faces = [face for face in faces if face.logit > _FAINT]
         return self.polish(picture, sorted(faces, key=lambda face: -face.area_in(picture.shape)))
 
     def polish(self, pixels: Pixels, faces: list[Face]) -> list[Face]:
