@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from swapcli.errors import SwapError, UsageError
 from swapcli.faces.align import ARCFACE_TEMPLATE, Pixels, alignment, cut, full_scale
 from swapcli.faces.mesh import Face
 from swapcli.files import sha256
+from swapcli.networks.faceswapper import MAP_SIZES, WithMaps, compact_encoder
 from swapcli.networks.prelu import PRelu
 from swapcli.runtime import Engine
 from swapcli.weights.store import open_weights, shipped
@@ -34,26 +34,28 @@ class RecogniserModel:
     teachers: tuple[str, ...] = ()  # keys of the recognisers it was distilled from
 
 
-def recogniser_model(choice: str | None = None) -> RecogniserModel:
-    """`encoder` (ours, the default), `facenet`, an ONNX file, or encoder weights from `swapcli train`."""
+def recogniser_model(choice: str | None = None, with_maps: bool = False) -> RecogniserModel:
+    """`encoder` (ours, the default), `facenet`, an ONNX file, or encoder weights from `swapcli train`.
+
+    `with_maps` adds, after the embedding, whichever feature maps of `MAP_SIZES` the network has.
+    """
     if choice == "facenet":
         return RecogniserModel("facenet", "facenet", _facenet)
     if choice and choice.lower().endswith(".onnx"):
-        path = onnx_recogniser_file(choice)
-        return RecogniserModel(path.name, sha256(path), lambda: from_onnx(path))
+        path = _onnx_file(choice)
+        return RecogniserModel(path.name, sha256(path), lambda: _from_onnx(path, with_maps))
     if choice not in (None, "encoder") and not str(choice).endswith(".safetensors"):
         raise UsageError(f"--recognizer {choice}: choose encoder, facenet, MODEL.onnx or WEIGHTS.safetensors")
     weights = open_weights(choice, "encoder") if choice and choice != "encoder" else shipped("encoder")
 
     def build() -> nn.Module:
-        from swapcli.networks.faceswapper import compact_encoder
-
-        return weights.load_into(compact_encoder())
+        weights.load_into(encoder := compact_encoder())
+        return WithMaps(encoder) if with_maps else encoder
 
     return RecogniserModel("encoder", weights.sha256, build, tuple(run["recognizer"] for run in weights.card.training))
 
 
-def onnx_recogniser_file(choice: str) -> Path:
+def _onnx_file(choice: str) -> Path:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -69,12 +71,17 @@ def onnx_recogniser_file(choice: str) -> Path:
     return path
 
 
-def from_onnx(path: Path, edit: Callable[[Any], Any] = lambda model: model) -> nn.Module:
+def _from_onnx(path: Path, with_maps: bool) -> nn.Module:
     """The model in torch, where gradients pass through it."""
     import onnx
     import onnx2torch
 
-    model = edit(onnx.load(path))
+    model = onnx.shape_inference.infer_shapes(onnx.load(path))
+    if with_maps:  # the last residual sum of each size
+        sums = {node.output[0] for node in model.graph.node if node.op_type == "Add"}
+        maps = [value for value in model.graph.value_info if value.name in sums]
+        last = {side.dim_value: value for value in maps for side in value.type.tensor_type.shape.dim[3:]}
+        model.graph.output.extend(last[size] for size in MAP_SIZES if size in last)
     for opset in model.opset_import:  # onnx2torch stops at 18; for these operators, later ones only add number types
         opset.version = min(opset.version, 18)
     try:

@@ -17,6 +17,7 @@ from swapcli.networks.steering import Steering
 
 Norm = Callable[[int], nn.Module]
 instance_norm: Norm = partial(nn.InstanceNorm2d, affine=True)
+MAP_SIZES = (14, 7)  # of the feature maps that training reads from a recogniser
 
 
 def activate(x: Tensor) -> Tensor:
@@ -74,6 +75,22 @@ class IdentityEncoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.final_layer(self.model(image).flatten(1))
+
+
+class WithMaps(nn.Module):
+    """An identity encoder that also returns its last block's output at each of `MAP_SIZES`."""
+
+    def __init__(self, encoder: IdentityEncoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        maps = {}
+        for layer in self.encoder.model:
+            x = layer(x)
+            if isinstance(layer, EncoderBlock):
+                maps[int(x.shape[-1])] = x
+        return [self.encoder.final_layer(x.flatten(1)), *(maps[size] for size in MAP_SIZES)]
 
 
 class AttributeEncoder(nn.Module):

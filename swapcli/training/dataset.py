@@ -70,6 +70,11 @@ class FaceSet:
         order = np.argsort(self.people, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(self.people[order])) + 1)
 
+    def albums(self) -> list[np.ndarray]:
+        """A few photos each of many people, to learn how one person's photos differ. Empty if there are too few."""
+        albums = [photos[:6] for photos in self.photos_of if len(photos) > 1][:4000]
+        return albums if len(albums) >= 256 else []
+
     def another_of(self, index: int, random: np.random.Generator) -> int:
         """Another photo of the same person, or this one if it is their only one."""
         photos = self.photos_of[self.people[index]]

@@ -26,7 +26,8 @@ from swapcli.resample import resized, sample
 from swapcli.runtime import Engine
 from swapcli.training import dataset
 from swapcli.training.dataset import FaceSet
-from swapcli.training.losses import Likeness, adversarial_loss, critic_loss
+from swapcli.training.likeness import Likeness, Traits
+from swapcli.training.losses import adversarial_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors, as_images
 from swapcli.training.recipes.pairs import PairRecipe
 from swapcli.weights.store import shipped
@@ -66,14 +67,20 @@ class CompactRecipe(PairRecipe):
         self.trained_against |= self.likeness.record | {"perceptual": "resnet18"}
         self.features = ResNetFeatures(blocks=1).to(device)
         self.critic = self.discriminator = PatchCritic(3, compact=True)
-        engine = Engine(self.likeness.model.key, self.likeness.model.build, device)
+        engine = Engine(f"{self.likeness.model.key} as likeness", lambda: self.likeness, device)
 
-        def embed(indices: np.ndarray) -> np.ndarray:
+        def describe(indices: np.ndarray) -> list[Tensor]:
             image, mesh = as_images(torch.from_numpy(faces.crops[indices])), torch.from_numpy(faces.meshes[indices])
-            return F.normalize(engine(arcface_crops(image, mesh) * 2 - 1)[0]).cpu().numpy()
+            return engine(arcface_crops(image, mesh) * 2 - 1)
 
+        self.widths = [part.shape[1] for part in describe(np.zeros(1, int))]
+        self.columns["likeness"] = faces.column(
+            f"likenesses-{engine.key[:16]}", lambda indices: torch.cat(describe(indices), 1).half().cpu().numpy()
+        )
+        _, *maps = np.split(self.columns["likeness"], np.cumsum(self.widths[:-1]), 1)
+        albums = faces.albums()
+        self.traits = [Traits(features, albums, device) for features in maps if albums]
         self.models_key = "-".join(shipped(name).sha256[:8] for name in ("parser", "face-model"))
-        self.columns["embedding"] = faces.column(f"embeddings-{engine.key[:16]}", embed)
         self.columns["code"] = faces.column(
             f"codes-{self.models_key}-{self.coder.recogniser.model.key[:8]}",
             lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
@@ -95,8 +102,8 @@ class CompactRecipe(PairRecipe):
         source, target, rebuilt = random.integers(len(self.faces), size=3).tolist()
         sources, targets = [source, self.own_photo(rebuilt, random)], [target, rebuilt]
         return (
-            {f"source {name}": self.columns[name][sources] for name in ("embedding", *self.carried)}
-            | {f"target {name}": self.columns[name][targets] for name in ("embedding", "image", "mesh", "parts")}
+            {f"source {name}": self.columns[name][sources] for name in ("likeness", *self.carried)}
+            | {f"target {name}": self.columns[name][targets] for name in ("likeness", "image", "mesh", "parts")}
             | {"source image": np.array(self.faces.crops[source])}
         )
 
@@ -124,14 +131,18 @@ class CompactRecipe(PairRecipe):
     def losses(self, batch: Tensors) -> Tensors:
         swapped = batch["swapped"]
         # A recogniser rewards blotches of green and purple, so it has a say in brightness only.
-        embedding = self.likeness.perturbed(grey(swapped) + (swapped - grey(swapped)).detach(), batch["mesh"])
-        source, target = batch["source embedding"][:, 0], batch["target embedding"][:, 0]
+        embedding, *maps = self.likeness.perturbed(grey(swapped) + (swapped - grey(swapped)).detach(), batch["mesh"])
+        source, *source_maps = batch["source likeness"][:, 0].float().split(self.widths, 1)
+        target = batch["target likeness"][:, 0, : self.widths[0]]
+        each_map = zip(self.traits, maps, source_maps, strict=False)
+        unlike = [1 - (traits(ours) * traits(theirs)).sum(1).mean() for traits, ours, theirs in each_map]
         # Being more like the target than the source itself is can only come from the target showing through.
         leak = ((embedding - source) * target).sum(1).relu()
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
         distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
         return {
-            "identity": 2.2 * (1 - (embedding * source).sum(1)).mean(),
+            "traits": 1.2 * sum(unlike, embedding.new_zeros(())),
+            "identity": 2.0 * (1 - (embedding * source).sum(1)).mean(),
             "leak": leak.mean(),
             "disturbance": 9 * batch["disturbance"],
             "reconstruction": 3 * distance,

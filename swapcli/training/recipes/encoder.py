@@ -1,38 +1,23 @@
-"""The identity encoder learns to answer as an ArcFace model does, inside as well as at the end."""
+"""The identity encoder learns to answer as an ArcFace model does, inside as well as at the end.
+
+A few thousand people are too few to learn from embeddings alone; feature maps say far more about each.
+"""
 
 import cv2
 import numpy as np
-import onnx
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapcli.errors import UsageError
 from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
-from swapcli.faces.recognise import SIZE, from_onnx, onnx_recogniser_file
-from swapcli.files import sha256
+from swapcli.faces.recognise import SIZE, recogniser_model
 from swapcli.generators.reframe import arcface_crops
-from swapcli.networks.faceswapper import EMBEDDING, EncoderBlock, compact_encoder
+from swapcli.networks.faceswapper import EMBEDDING, MAP_SIZES, WithMaps, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.training import augment
 from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Plan, Recipe, Settings, Tensors, as_images
-
-HINT_SIZES = (14, 7)
-
-
-def _with_hints(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The ONNX recogniser, also returning its last residual sum at each of `HINT_SIZES`.
-
-    A few thousand people are too few to learn from embeddings alone; feature maps say far more about each.
-    """
-    model = onnx.shape_inference.infer_shapes(model)
-    sums = {node.output[0] for node in model.graph.node if node.op_type == "Add"}
-    last = {
-        value.type.tensor_type.shape.dim[-1].dim_value: value for value in model.graph.value_info if value.name in sums
-    }
-    model.graph.output.extend(last[size] for size in HINT_SIZES if size in last)
-    return model
 
 
 class EncoderRecipe(Recipe):
@@ -42,12 +27,13 @@ class EncoderRecipe(Recipe):
         super().__init__(faces, settings, device)
         if not settings.recognizer or not settings.recognizer.lower().endswith(".onnx"):
             raise UsageError("the encoder is distilled from an ArcFace-style model: pass --recognizer MODEL.onnx")
-        path = onnx_recogniser_file(settings.recognizer)
-        self.trained_against["recognizer"] = digest = sha256(path)
-        self.teacher = Engine(f"{digest} with hints", lambda: from_onnx(path, _with_hints), device)
-        self.network = self.encoder = compact_encoder()
+        teacher = recogniser_model(settings.recognizer, with_maps=True)
+        self.trained_against["recognizer"] = teacher.key
+        self.teacher = Engine(f"{teacher.key} with maps", teacher.build, device)
+        self.network = encoder = compact_encoder()
+        self.pupil = WithMaps(encoder)
         embedding, *hints = self.teacher(torch.zeros(1, 3, SIZE, SIZE))
-        own = self._run(torch.zeros(2, 3, SIZE, SIZE))[1]
+        own = {each.shape[-1]: each for each in self.pupil(torch.zeros(2, 3, SIZE, SIZE))[1:]}
         self.helpers = self.adapters = nn.ModuleDict(
             {str(hint.shape[-1]): nn.Conv2d(own[hint.shape[-1]].shape[1], hint.shape[1], 1) for hint in hints}
         )
@@ -70,17 +56,8 @@ class EncoderRecipe(Recipe):
             image = cv2.blendLinear(image, self._face(random), share, 1 - share)
         return {"image": augment.degrade(augment.relight(image, random, 0.5), random, chance=0.15)}
 
-    def _run(self, x: Tensor) -> tuple[Tensor, dict[int, Tensor]]:
-        features = {}
-        for layer in self.encoder.model:
-            x = layer(x)
-            if isinstance(layer, EncoderBlock):
-                features[x.shape[-1]] = x
-        return self.encoder.final_layer(x.flatten(1)), features
-
     def forward(self, batch: Tensors) -> Tensors:
-        embedding, features = self._run(as_images(batch["image"]) * 2 - 1)
-        inputs = {"end": embedding} | {str(size): value for size, value in features.items()}
+        inputs = dict(zip(("end", *map(str, MAP_SIZES)), self.pupil(as_images(batch["image"]) * 2 - 1), strict=True))
         return {name: adapter(inputs[name]) for name, adapter in self.adapters.items()}
 
     def losses(self, batch: Tensors) -> Tensors:
@@ -94,8 +71,8 @@ class EncoderRecipe(Recipe):
     @torch.no_grad()
     def finished(self, weights: Tensors) -> Tensors:
         """Centre the embeddings, and turn down the directions in which one person's photos differ (WCCN)."""
-        albums = [photos[:6] for photos in self.faces.photos_of if len(photos) > 1][:4000]
-        if len(albums) < 2 * EMBEDDING:  # too few to estimate them from
+        albums = self.faces.albums()
+        if not albums:
             return weights
         network = compact_encoder().eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.load_state_dict(weights)

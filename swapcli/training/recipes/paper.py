@@ -13,7 +13,8 @@ from swapcli.networks.critics import PatchCritic
 from swapcli.networks.parser import FACE, Part
 from swapcli.networks.vgg import Vgg19
 from swapcli.training.dataset import FaceSet
-from swapcli.training.losses import Likeness, adversarial_loss, contextual_loss, critic_loss
+from swapcli.training.likeness import Likeness
+from swapcli.training.losses import adversarial_loss, contextual_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors
 from swapcli.training.recipes.pairs import PairRecipe
 
@@ -80,7 +81,8 @@ class PaperFaceSwapperRecipe(PairRecipe):
     def losses(self, batch: Tensors) -> Tensors:
         image, swapped = batch["image"], batch["swapped"]
         sources, results = (
-            self.likeness(F.adaptive_avg_pool2d(x, recognise.SIZE)) for x in (image.roll(len(image) // 2, 0), swapped)
+            self.likeness(F.adaptive_avg_pool2d(x, recognise.SIZE))[0]
+            for x in (image.roll(len(image) // 2, 0), swapped)
         )
         return {
             "identity": 2 * 10 * (1 - (sources * results).sum(1)).mean(),
