@@ -143,7 +143,7 @@ def test_drop_frame_timecode():
     ],
 )
 def test_timestamps_are_kept_across_parts(swap, collins, monkeypatch, suffix, timing):
-    monkeypatch.setattr(job, "CHUNK", 2)
+    monkeypatch.setattr(job, "_chunk_length", lambda *_: 2)
     monkeypatch.setattr(job, "PART", 4)
     clip = clips.write(f"in.{suffix}", clips.walk(collins, 8), **timing)
     assert_intact(clip, swap(clip))

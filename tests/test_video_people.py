@@ -163,7 +163,7 @@ def test_preview(cli, collins):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(job, "CHUNK", 2)
+    monkeypatch.setattr(job, "_chunk_length", lambda *_: 2)
     monkeypatch.setattr(job, "PART", 4)
 
 
@@ -172,7 +172,7 @@ import os, signal
 from swapcli.cli.app import run
 from swapcli.media.video.writer import VideoWriter
 from swapcli.pipeline.video import job
-job.CHUNK, job.PART, add = 2, 4, VideoWriter.add
+job._chunk_length, job.PART, add = lambda *_: 2, 4, VideoWriter.add
 VideoWriter.add = lambda self, n, frame: os.kill(os.getpid(), signal.SIGKILL) if n == 6 else add(self, n, frame)
 run(["video", "in.mp4", "--source", "random:1"])
 """

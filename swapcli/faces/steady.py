@@ -11,7 +11,7 @@ from swapcli.media.video.frame import Frame
 
 REACH = 10  # frames on each side
 _JITTER = 0.05  # in crop coordinates: a larger difference between mesh and flow is one that the flow missed
-_TREMBLE = 0.008  # of a lid or a lip
+_TREMBLE = 0.005  # of a lid or a lip
 FLOW_SIZE = 128
 
 

@@ -5,18 +5,22 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from swapcli.generators.imaging import average, blur, grey, spread
+from swapcli.generators.imaging import average, blur, grey, ramp, spread
 from swapcli.resample import resized
 
 _GRID = 128
 
 
-def softened(face: Tensor, target: Tensor, opacity: Tensor, slack: float) -> Tensor:
-    """Turn down each band of detail in which `face` is more than `slack` times as strong as the `target`."""
+def softened(face: Tensor, target: Tensor, opacity: Tensor, moving: bool) -> Tensor:
+    """Turn down each band of detail in which `face` is stronger than the `target`."""
+    # A still can bear a face that is crisper than its surroundings. In motion, that face shimmers.
+    slack = 0.9 if moving else 1.8
     size = face.shape[-1]
     bright, theirs = grey(face), grey(target)
     own, small, weight = (resized(each, _GRID) for each in (bright, theirs, opacity))
     levels = [torch.cat([torch.lerp(small, own, weight), small])]
+    if moving:  # the edge of a hand or of hair says nothing of how sharp the face is
+        weight = weight * (ramp(blur(weight, 0.06), 0.75, 0.95) + 0.01)
     levels += [blur(levels[0], sigma) for sigma in (0.016, 0.045, 0.12)]
 
     def gain(bands: Tensor, where: Tensor) -> Tensor:

@@ -76,8 +76,7 @@ class MeshGenerator(Generator[Appearance]):
         # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's own.
         opacity[rows] *= 1 - shut_lids(targets.mesh, uv[rows]) * ramp(from_eyes, -0.11, -0.05)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
-        # A still can bear a face that is crisper than its surroundings. In motion, that face shimmers.
-        face = softened(to_colour(exposure), target, opacity, slack=0.9 if targets.consecutive else 1.8)
+        face = softened(to_colour(exposure), target, opacity, moving=targets.consecutive)
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
             face = face + grain(target, source.resolution) * sample(bare, where)

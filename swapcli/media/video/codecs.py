@@ -39,7 +39,8 @@ _ENCODERS = {
 _KEPT = {*_ENCODERS, "ffv1", "png", "qtrle", "utvideo", "huffyuv", "mjpeg", "mpeg4"}
 _OPTIONS = {
     # With the look-ahead put back, "superfast" files are as small as "veryfast" ones, and take less time.
-    "libx264": {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10", "subq": "2"},
+    "libx264": {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10", "subq": "2"}
+    | {"aq-strength": "0.5", "deblock": "1,1"},  # less shimmer on edges
     "libx265": {"crf": "18", "preset": "veryfast", "x265-params": "log-level=none"},
     "h264_nvenc": {"cq": "19", "rc": "vbr", "b": "0", "preset": "p4"},
     "hevc_nvenc": {"cq": "20", "rc": "vbr", "b": "0", "preset": "p4"},
@@ -50,6 +51,8 @@ _OPTIONS = {
     "mpeg4": {"qmin": "2", "qmax": "2"},
     "gif": {"gifflags": "0", "global_palette": "0"},
 }
+# In a small frame, a block is a large part of the face, and a careful search for its motion costs little.
+_SMALL_H264 = {"x264-params": "subme=4:partitions=all:me=hex"}
 _NVENC = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc"}
 _PRORES = {"Proxy": "proxy", "LT": "lt", "Standard": "standard", "HQ": "hq", "4444": "4444", "XQ": "4444xq"}
 
@@ -108,6 +111,8 @@ class Encoding:
         if not holds(self.container, self.encoder):
             raise UsageError(f"--codec {codec}: unknown, or {output.suffix} cannot hold it")
         self.options = dict(_OPTIONS.get(self.encoder, {}))
+        if self.encoder == "libx264" and original.first.width * original.first.height < 500_000:
+            self.options |= _SMALL_H264
         if crf is not None:
             if not {"crf", "cq"} & set(self.options):
                 raise UsageError(f"--crf does not apply to {codec}")

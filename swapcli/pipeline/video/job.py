@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from swapcli.errors import NoFaceError, SwapError, UsageError, explain
 from swapcli.faces.select import Choice, Source
@@ -32,8 +33,7 @@ from swapcli.pipeline.video.workspace import workspace
 from swapcli.progress import log, progress
 from swapcli.runtime import in_parallel
 
-CHUNK = 9  # frames rendered together
-PART = 32 * CHUNK  # frames that an interruption can lose
+PART = 270  # frames that an interruption can lose
 _GLIMPSES = (0.1, 0.35, 0.6, 0.85)
 
 
@@ -47,6 +47,12 @@ class VideoOptions:
     matte: Location | None = None
     preview: bool = False
     force: bool = False
+
+
+def _chunk_length(clip: Clip, device: torch.device) -> int:
+    """How many frames are rendered together. It divides `PART`; large frames go a few at a time, to save memory."""
+    length = 9 if clip.first.width * clip.first.height < 1.5e6 else 3
+    return length if device.type == "cpu" else 5 * length
 
 
 class Videos:
@@ -98,11 +104,14 @@ class Videos:
     def _work(
         self, survey: Survey, roles: list[Role], chunks: Iterable[dict[int, Frame]]
     ) -> Iterator[tuple[dict[int, Frame], list[Cue]]]:
+        earlier: list[Cue] = []
         for chunk in chunks:
-            yield (
-                chunk,
-                cues_for(survey, roles, range(min(chunk), max(chunk) + 1), self.anonymous, self.choice.face == "all"),
-            )
+            frames = range(min(chunk), max(chunk) + 1)
+            cues = cues_for(survey, roles, frames, self.anonymous, self.choice.face == "all")
+            if frames.start % PART:  # a part depends on no other, so a resumed run gives the same frames
+                for cue in cues:
+                    cue.follow(earlier)
+            yield chunk, (earlier := cues)
 
     def _swap(self, clip: Clip, destination: Destination) -> VideoReport:
         # Made-up people depend on the earlier clips of the command, so those are part of the key.
@@ -124,7 +133,8 @@ class Videos:
                 log.info(f"{clip.path}: carrying on from frame {resumed_at}.")
 
             frames = islice(enumerate(clip.frames()), resumed_at, None)
-            chunks = iter(lambda: dict(islice(frames, CHUNK)), {})
+            length = _chunk_length(clip, self.models.device)
+            chunks = iter(lambda: dict(islice(frames, length)), {})
             writers = [writer for writer in (picture, matte) if writer]
             with progress(f"Swapping {clip.path.name}", "frames") as update:
                 for done in in_parallel(self.renderer, self._work(survey, roles, chunks), most=4):

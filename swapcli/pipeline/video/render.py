@@ -48,9 +48,13 @@ class Renderer:
     def __call__(self, work: tuple[dict[int, Frame], list[Cue]]) -> Rendered:
         frames, cues = work
         done = Rendered(frames, {i: np.zeros(frame.shape[:2], np.uint8) for i, frame in frames.items() if self.mattes})
-        for cue in cues:
-            if cue.role and cue.swap and self.look.strength:
-                self._swap(cue, cue.role, done)
+        try:
+            for cue in cues:
+                if cue.role and cue.swap and self.look.strength:
+                    self._swap(cue, cue.role, done)
+        finally:
+            for cue in cues:  # after a failure, nothing may be left waiting
+                cue.end.cancel()
         for cue in cues:
             for index, box in cue.hide.items():
                 done.lay(index, concealed(frames[index], box), cue.role.number if cue.role else 0, "blurred")
@@ -68,7 +72,7 @@ class Renderer:
         for rows in (slice(start, start + step) for start in range(0, len(crops), step)):
             part = self.models.generator.render(identity, crops[rows], self.look)
             patch.colour[rows], patch.alpha[rows] = part.colour, part.alpha
-        deflicker(patch, crops.image)
+        cue.end.set_result(deflicker(patch, crops, cue.start.result() if cue.start else None))
         matrices = [alignment(face.mesh) for face in faces.values()]
         for index, placed in zip(faces, place(patch, matrices, done.frames[cue.swap[0]].shape), strict=True):
             done.lay(index, placed, role.number, "swapped")

@@ -1,11 +1,13 @@
 """What is to be done in each frame: which faces are swapped, and which are only hidden."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from swapcli.faces.mesh import Face
 from swapcli.faces.steady import REACH
+from swapcli.generators.deflicker import Trail
 from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.survey import Survey
 
@@ -24,6 +26,14 @@ class Cue:
     meshes: dict[int, np.ndarray] = field(default_factory=dict)  # of those frames, and of others in the same shot
     motions: dict[int, np.ndarray] = field(default_factory=dict)
     hide: dict[int, np.ndarray] = field(default_factory=dict)  # boxes
+    # Cues are carried out on several threads, and each takes up the face where the one before left it.
+    start: Future[Trail] | None = None
+    end: Future[Trail] = field(default_factory=Future)
+
+    def follow(self, earlier: list["Cue"]) -> None:
+        for cue in earlier:
+            if cue.role is self.role and cue.swap and self.swap and cue.swap[-1] == self.swap[0] - 1 in self.meshes:
+                self.start = cue.end
 
 
 def cues_for(survey: Survey, roles: list[Role], frames: range, anonymous: bool, everyone: bool) -> list[Cue]:
