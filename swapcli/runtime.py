@@ -61,6 +61,7 @@ def onnx_session(model: Path | bytes) -> onnxruntime.InferenceSession:
     """A one-thread session: the networks are small, so cores are better spent on several faces at once."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # each session would keep its peak to itself
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 

@@ -17,6 +17,7 @@ from swapcli.media.video.frame import BT709, FULL, LIMITED, UNSPECIFIED, Frame
 
 os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints its settings otherwise
 
+LARGE_FRAME = 1_500_000  # pixels
 CONTAINERS = {
     ".mp4": "mp4",
     ".m4v": "mp4",
@@ -53,6 +54,7 @@ _OPTIONS = {
 }
 # In a small frame, a block is a large part of the face, and a careful search for its motion costs little.
 _SMALL_H264 = {"x264-params": "subme=4:partitions=all:me=hex"}
+_LARGE_H264 = {"rc-lookahead": "4", "x264-params": "sync-lookahead=0"}  # every frame held takes memory
 _NVENC = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc"}
 _PRORES = {"Proxy": "proxy", "LT": "lt", "Standard": "standard", "HQ": "hq", "4444": "4444", "XQ": "4444xq"}
 
@@ -111,8 +113,9 @@ class Encoding:
         if not holds(self.container, self.encoder):
             raise UsageError(f"--codec {codec}: unknown, or {output.suffix} cannot hold it")
         self.options = dict(_OPTIONS.get(self.encoder, {}))
-        if self.encoder == "libx264" and original.first.width * original.first.height < 500_000:
-            self.options |= _SMALL_H264
+        if self.encoder == "libx264":
+            pixels = original.first.width * original.first.height
+            self.options |= _SMALL_H264 if pixels < 500_000 else _LARGE_H264 if pixels > LARGE_FRAME else {}
         if crf is not None:
             if not {"crf", "cq"} & set(self.options):
                 raise UsageError(f"--crf does not apply to {codec}")

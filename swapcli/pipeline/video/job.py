@@ -17,7 +17,7 @@ from swapcli.files import fingerprint
 from swapcli.generators.base import Look
 from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.clip import Clip, Span
-from swapcli.media.video.codecs import has_nvenc
+from swapcli.media.video.codecs import LARGE_FRAME, has_nvenc
 from swapcli.media.video.frame import Frame
 from swapcli.outputs import protect_inputs, refuse_existing
 from swapcli.pipeline.jobs import Location
@@ -51,7 +51,7 @@ class VideoOptions:
 
 def _chunk_length(clip: Clip, device: torch.device) -> int:
     """How many frames are rendered together. It divides `PART`; large frames go a few at a time, to save memory."""
-    length = 9 if clip.first.width * clip.first.height < 1.5e6 else 3
+    length = 3 if clip.first.width * clip.first.height > LARGE_FRAME else 9
     return length if device.type == "cpu" else 5 * length
 
 
