@@ -15,7 +15,7 @@ from swapcli.generators.imaging import blur, grey, pixel_grid, ramp
 from swapcli.resample import resized, sample
 
 _SIZE = 192  # finer detail is left alone
-_MEMORY = 0.82  # the share of a frame that comes from the one before
+_MEMORY = 0.87  # the share of a frame that comes from the one before
 _CHANGED = 0.06  # in brightness: something that the flow did not follow, such as a passing hand
 _OPENINGS = GAPS[:3]  # between the lips, and between each eye's lids
 _GRID = 64

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.recognise import Recogniser
 from swapcli.generators.appearance import appearance_from_codes, unwrap
 from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.refine import corrected, embed, view_of
-from swapcli.networks.faceswapper import COMPACT_CODE, PRESETS, FaceSwapper
+from swapcli.generators.refine import corrected, view_of
+from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
 
@@ -21,14 +21,15 @@ class Coder:
     """From crops to identity codes, and from codes to the network's inputs."""
 
     def __init__(self, device: torch.device) -> None:
-        self.mesh, self.recogniser = MeshGenerator(device), Recogniser(device)
+        self.mesh, self.describe = MeshGenerator(device), Describer(device)
 
     def encode(self, crops: Crops) -> Tensor:
         """(B, 403), each number of about unit variance."""
         model = self.mesh.model
         seen = unwrap(crops, model)
         shape, texture = model.shape.encode(crops.mesh)[0], model.texture.encode(seen.texture, seen.known)
-        return torch.cat([embed(self.recogniser, crops), shape, texture, seen.tone.flatten(1)], 1)
+        embedding = self.describe(crops.image, crops.mesh)[:, :EMBEDDING]
+        return torch.cat([embedding, shape, texture, seen.tone.flatten(1)], 1)
 
     def plain_render(self, code: Tensor, targets: Crops, look: Look) -> Layers:
         _, shape, texture, tone = code.split(COMPACT_CODE, 1)
@@ -38,7 +39,7 @@ class Coder:
 
     def inputs(self, code: Tensor, layers: Layers, consecutive: bool = False) -> tuple[Tensor, ...]:
         embedding, shape, *_ = code.split(COMPACT_CODE, 1)
-        render, target, guide, steering = view_of(layers, embedding, shape, self.recogniser, consecutive)
+        render, target, guide, steering = view_of(layers, embedding, shape, self.describe, consecutive)
         return code.expand(len(guide), -1), torch.cat([render, target], 1), guide[:, 3:4], guide, steering
 
 

@@ -32,6 +32,12 @@ class Layers:
     face: Tensor  # the source's, relit
     opacity: Tensor  # of `face` over `target`
     alpha: Tensor  # of the two together over the untouched picture
+    moving: bool
+
+    def flattened(self, face: Tensor, strength: float) -> Tensor:
+        """`face` over the target. In video it is softened only now, or a network would sharpen it again."""
+        face = softened(face, self.target, self.opacity, moving=True) if self.moving else face
+        return torch.lerp(self.target, face, self.opacity * strength)
 
 
 class MeshGenerator(Generator[Appearance]):
@@ -44,7 +50,7 @@ class MeshGenerator(Generator[Appearance]):
 
     def render(self, identity: Appearance, targets: Crops, look: Look) -> Patch:
         layers = self.layers(identity, targets, look)
-        return Patch(torch.lerp(layers.target, layers.face, layers.opacity * look.strength).clamp(0, 1), layers.alpha)
+        return Patch(layers.flattened(layers.face, look.strength).clamp(0, 1), layers.alpha)
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
         size, atlas = targets.size, self.model.atlas
@@ -76,11 +82,14 @@ class MeshGenerator(Generator[Appearance]):
         # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's own.
         opacity[rows] *= 1 - shut_lids(targets.mesh, uv[rows]) * ramp(from_eyes, -0.11, -0.05)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
-        face = softened(to_colour(exposure), target, opacity, moving=targets.consecutive)
+        face = to_colour(exposure)
+        if not targets.consecutive:
+            face = softened(face, target, opacity, moving=False)
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
             face = face + grain(target, source.resolution) * sample(bare, where)
-        return Layers(scene, direction, target, face, opacity, resized(alpha, size).maximum(ramp(opacity, 0, 0.05)))
+        alpha = resized(alpha, size).maximum(ramp(opacity, 0, 0.05))
+        return Layers(scene, direction, target, face, opacity, alpha, targets.consecutive)
 
 
 def _all_skin(parts: Tensor) -> Tensor:

@@ -11,12 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.faces.crops import Crops
-from swapcli.faces.recognise import Recogniser
 from swapcli.generators.base import Patch
+from swapcli.generators.describe import Describer
 from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, spread
 from swapcli.generators.mesh import Layers
-from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.faceswapper import EMBEDDING
 from swapcli.resample import resized, sample
 
@@ -32,16 +30,11 @@ class View(NamedTuple):
     render: Tensor
     target: Tensor  # blurred until only light and broad expression are left: shown more, a network copies the face
     guide: Tensor  # atlas x and y, opacity, where the mesh is, and the head's direction
-    steering: Tensor  # (B, 336)
+    steering: Tensor  # for `Steering`
 
 
-def embed(recogniser: Recogniser, crops: Crops) -> Tensor:
-    """(B, 128), each number of about unit variance."""
-    return recogniser.embed_crops(arcface_crops(crops.image, crops.mesh)) * EMBEDDING**0.5
-
-
-def view_of(layers: Layers, embedding: Tensor, shape: Tensor, recogniser: Recogniser, consecutive: bool) -> View:
-    """`embedding` and `shape` are the source's."""
+def view_of(layers: Layers, description: Tensor, shape: Tensor, describe: Describer, consecutive: bool) -> View:
+    """`description` and `shape` are the source's. The description may stop after the embedding."""
     target, face, opacity = (resized(layer, SIZE) for layer in (layers.target, layers.face, layers.opacity))
     render, count = torch.lerp(target, face, opacity).clamp_(0, 1), len(target)
     hidden = resized(spread(resized(target, 64), resized(opacity, 64) + 1e-3, 0.04, doubt=1e-6), SIZE)
@@ -51,9 +44,9 @@ def view_of(layers: Layers, embedding: Tensor, shape: Tensor, recogniser: Recogn
     # A small network cannot tell how like the source a render is, so the encoder tells it. In video, the answer
     # glides from the first frame's to the last one's.
     rows = [0, -1] if consecutive and count > 2 else list(range(count))
-    seen = F.normalize(recogniser.engine(arcface_crops(render[rows], layers.scene.mesh[rows]) * 2 - 1)[0])
-    seen = F.interpolate(seen.T[None], count, mode="linear", align_corners=True)[0].T * EMBEDDING**0.5
-    steering = torch.cat([embedding.expand_as(seen), embedding - seen, shape.expand(count, -1)], 1)
+    seen = describe(render[rows], layers.scene.mesh[rows], mirror=False)[:, : description.shape[1]]
+    lacking = description - F.interpolate(seen.T[None], count, mode="linear", align_corners=True)[0].T
+    steering = torch.cat([description[:, :EMBEDDING].expand(count, -1), lacking, shape.expand(count, -1)], 1)
     return View(render[WINDOW] * 2 - 1, torch.lerp(target, hidden, opacity)[WINDOW] * 2 - 1, guide[WINDOW], steering)
 
 
@@ -86,5 +79,5 @@ def corrected(layers: Layers, output: Tensor, strength: float = 1) -> tuple[Patc
     free = ramp(blur(resized(layers.scene.moved, 32), 0.05), 0.7, 1)
     flow = blur(resized(flow, 32), 0.04).tanh() * free * (_MOST_FLOW * strength)
     where = pixel_grid(size, output.device) + resized(flow, size)
-    colour = sample(torch.lerp(layers.target, face, layers.opacity * strength), where, "bicubic")
+    colour = sample(layers.flattened(face, strength), where, "bicubic")
     return Patch(colour.clamp(0, 1), layers.alpha), flow

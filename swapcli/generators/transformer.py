@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.recognise import Recogniser
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correspondence import picture_of_matches
+from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.refine import View, corrected, embed, view_of
+from swapcli.generators.refine import View, corrected, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
 
-Identity = tuple[Appearance, Tensor]  # and the embedding
+Identity = tuple[Appearance, Tensor]  # and the description
 
 
 def transformer_inputs(view: View) -> tuple[Tensor, ...]:
@@ -25,17 +25,17 @@ def transformer_inputs(view: View) -> tuple[Tensor, ...]:
 
 class CompactTransformer(Generator[Identity]):
     def __init__(self, weights: Weights, device: torch.device) -> None:
-        self.mesh, self.recogniser = MeshGenerator(device), Recogniser(device)
+        self.mesh, self.describe = MeshGenerator(device), Describer(device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceTransformer(PRESETS["compact"])), device)
 
     def identify(self, photos: Sequence[Crops]) -> Identity:
-        embeddings = torch.cat([embed(self.recogniser, photo) for photo in photos])
-        return self.mesh.identify(photos), embeddings.mean(0, keepdim=True)
+        descriptions = torch.cat([self.describe(photo.image, photo.mesh) for photo in photos])
+        return self.mesh.identify(photos), descriptions.mean(0, keepdim=True)
 
     def _look_at(self, identity: Identity, targets: Crops, look: Look) -> tuple[Layers, View]:
-        appearance, embedding = identity
+        appearance, description = identity
         layers = self.mesh.layers(appearance, targets, look)
-        return layers, view_of(layers, embedding, appearance.shape, self.recogniser, targets.consecutive)
+        return layers, view_of(layers, description, appearance.shape, self.describe, targets.consecutive)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
         layers, view = self._look_at(identity, targets, look)

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from swapcli.networks.steering import Steering
+from swapcli.networks.steering import BY_EMBEDDING, Steering
 
 Norm = Callable[[int], nn.Module]
 instance_norm: Norm = partial(nn.InstanceNorm2d, affine=True)
@@ -234,7 +234,7 @@ class FaceSwapper(nn.Module):
         super().__init__()
         self.steered = preset.sizes[-2]
         if preset.dense:
-            self.steering = Steering(preset.attributes.widths[1])
+            self.steering = Steering(BY_EMBEDDING, preset.attributes.widths[1])
         else:
             self.id_encoder = IdentityEncoder(PAPER_ENCODER, preset.code)
         self.attr_encoder = AttributeEncoder(

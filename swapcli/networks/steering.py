@@ -3,16 +3,18 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-STEERING = 128 + 128 + 80  # the source's embedding, what the render's lacks of it, and the source's shape code
+# The vector holds the source's embedding, what the render's description lacks of the source's, and its shape code.
+BY_EMBEDDING = 128 + 128 + 80
+BY_FEATURES = BY_EMBEDDING + 512  # the description goes on with the encoder's features, which keep more of a face
 _MAP = (8, 20, 20)
 
 
 class Steering(nn.Module):
     """Each point of the face has its own linear reading of the vector, whatever the pose."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, length: int, width: int) -> None:
         super().__init__()
-        self.to_atlas = nn.Linear(STEERING, _MAP[0] * _MAP[1] * _MAP[2])
+        self.to_atlas = nn.Linear(length, _MAP[0] * _MAP[1] * _MAP[2])
         self.widen = nn.Conv2d(_MAP[0], width, 3, padding=1)
 
     def forward(self, steering: Tensor, guide: Tensor, size: int) -> Tensor:

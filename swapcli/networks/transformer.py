@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from swapcli.networks.parser import Part
-from swapcli.networks.steering import Steering
+from swapcli.networks.steering import BY_FEATURES, Steering
 from swapcli.networks.vgg import Vgg19
 
 TEMPERATURE = 0.01  # eq. 2 has none, and without one the transfer is a blur
@@ -246,7 +246,7 @@ class FaceTransformer(nn.Module):
         self.register_buffer("prior", nearness(preset.size // 8) if preset.light else None, persistent=False)
         if preset.light:
             self.values, self.background = Pyramid(3, preset.values), Pyramid(channels, preset.values)
-            self.steering = Steering(preset.values[1])
+            self.steering = Steering(BY_FEATURES, preset.values[1])
         else:
             self.values = Vgg19(("relu3_1", "relu2_1", "relu1_1"))
             self.semantic_extractor = Extractor(preset, preset.semantics)

@@ -82,7 +82,7 @@ class CompactRecipe(PairRecipe):
         self.traits = [Traits(features, albums, device) for features in maps if albums]
         self.models_key = "-".join(shipped(name).sha256[:8] for name in ("parser", "face-model"))
         self.columns["code"] = faces.column(
-            f"codes-{self.models_key}-{self.coder.recogniser.model.key[:8]}",
+            f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",
             lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
         )
 
@@ -159,7 +159,7 @@ class CompactRecipe(PairRecipe):
 
 
 class CompactTransformerRecipe(CompactRecipe):
-    carried = ("code", "appearance")
+    carried = ("code", "appearance", "description")
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
@@ -171,19 +171,24 @@ class CompactTransformerRecipe(CompactRecipe):
             maps = F.adaptive_avg_pool2d(found.eyes, _EYES[1:]), resized(found.texture[:, 0], _TEXTURE[-1])
             return torch.cat([each.flatten(1) for each in maps], 1).half().cpu().numpy()
 
+        def descriptions(indices: np.ndarray) -> np.ndarray:
+            photos = self.stored(indices, dataset.SIZE)
+            return self.coder.describe(photos.image, photos.mesh).half().cpu().numpy()
+
         self.columns["appearance"] = faces.column(f"appearances-{self.models_key}", appearances)
+        self.columns["description"] = faces.column(f"descriptions-{self.coder.describe.engine.key[:8]}", descriptions)
 
     def own_photo(self, index: int, random: np.random.Generator) -> int:
         return self.faces.another_of(index, random)
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
-        embedding, shape, _, tone = sources["code"].split(faceswapper.COMPACT_CODE, 1)
+        _, shape, _, tone = sources["code"].split(faceswapper.COMPACT_CODE, 1)
         eyes, texture = sources["appearance"].tensor_split([int(np.prod(_EYES))], 1)
         texture, eyes = texture.unflatten(1, (1, *_TEXTURE)), eyes.unflatten(1, _EYES)
         appearance = Appearance(shape, texture, 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
         with self.geometry():
             layers = self.coder.mesh.layers(appearance, targets, Look())
-            view = view_of(layers, embedding, shape, self.coder.recogniser, consecutive=False)
+            view = view_of(layers, sources["description"], shape, self.coder.describe, consecutive=False)
         return layers, self.transformer(*transformer_inputs(view))[0]
 
     def losses(self, batch: Tensors) -> Tensors:

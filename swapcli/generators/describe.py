@@ -1,0 +1,37 @@
+"""Whom a crop shows, by the shipped encoder: what steers the compact networks."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from swapcli.generators.reframe import arcface_crops
+from swapcli.networks.faceswapper import EMBEDDING, compact_encoder
+from swapcli.runtime import Engine
+from swapcli.weights.store import Weights, shipped
+
+
+class _Opened(nn.Module):
+    def __init__(self, weights: Weights) -> None:
+        super().__init__()
+        self.encoder = compact_encoder()
+        weights.load_into(self.encoder)
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.encoder.model(crops).flatten(1)
+        return F.normalize(self.encoder.final_layer(features)), features
+
+
+class Describer:
+    def __init__(self, device: torch.device) -> None:
+        weights = shipped("encoder")
+        self.engine = Engine(f"{weights.sha256} opened", lambda: _Opened(weights), device)
+
+    def __call__(self, image: Tensor, mesh: Tensor, mirror: bool = True) -> Tensor:
+        """(B, 128 + 512), each of about unit variance: the embedding, and the features that it is made from.
+
+        With `mirror`, it is the mean over the face and its mirror image.
+        """
+        crops = arcface_crops(image, mesh) * 2 - 1
+        outputs = self.engine(torch.cat([crops, crops.flip(3)]) if mirror else crops)
+        embedding, features = (output.unflatten(0, (-1, len(crops))).mean(0) for output in outputs)
+        return torch.cat([F.normalize(embedding) * EMBEDDING**0.5, features], 1)
