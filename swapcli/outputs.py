@@ -1,10 +1,14 @@
 """Naming outputs, and making sure that writing them loses nothing."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from swapcli.errors import SwapError, UsageError
+from swapcli.files import cache_dir, fingerprint
 
 
 def is_folder(output: str | Path) -> bool:
@@ -45,9 +49,17 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> No
         written.add(identity(output))
 
 
-def refuse_existing(outputs: Iterable[Path | None], force: bool) -> None:
-    for output in filter(None, outputs):
-        if output.is_dir():
-            raise UsageError(f"{output}: is a folder")
-        if output.exists() and not force:
-            raise SwapError(f"{output}: exists already; --force replaces it")
+@contextmanager
+def reserved(outputs: Sequence[Path], force: bool) -> Iterator[None]:
+    """Refuse outputs that exist, and keep other runs off the first until the block has written them."""
+    try:
+        lock = FileLock(cache_dir("locks") / fingerprint(outputs[0].resolve()), timeout=0).acquire()
+    except Timeout as error:
+        raise SwapError(f"{outputs[0]}: another swapcli is writing it") from error
+    with lock:
+        for output in outputs:
+            if output.is_dir():
+                raise UsageError(f"{output}: is a folder")
+            if output.exists() and not force:
+                raise SwapError(f"{output}: exists already; --force replaces it")
+        yield

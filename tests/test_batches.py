@@ -15,13 +15,20 @@ from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.mesh import Face
 from swapcli.faces.recognise import SAME_PERSON
 from swapcli.files import whole_file
-from swapcli.outputs import name_outputs
+from swapcli.outputs import name_outputs, reserved
 from swapcli.pipeline import models
 
 
 def test_the_example_pair_takes_the_sources_likeness(cli, likeness):
     cli("swap", "--example")
     assert likeness(TARGET, SOURCE) < SAME_PERSON < likeness("grace_hopper.swapped.jpg", SOURCE)
+
+
+@pytest.mark.parametrize("command", [("swap", SOURCE, TARGET), ("progressive",), ("faces", TARGET)])
+def test_an_output_that_another_run_is_making_is_left_to_it(cli, command):
+    with reserved([Path("out.png")], force=False):
+        assert "another swapcli" in cli(*command, "-o", "out.png", "--force", code=1).err
+    assert not os.listdir()
 
 
 def test_one_bad_file_stops_nothing_and_a_rerun_skips(cli, hopper, collins, monkeypatch):

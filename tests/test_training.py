@@ -20,6 +20,7 @@ from swapcli.runtime import CPU
 from swapcli.training import loop
 from swapcli.training.catalogue import recipe_class
 from swapcli.training.dataset import FaceSet
+from swapcli.training.likeness import TRAITS, Traits
 from swapcli.training.recipe import Settings
 from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.sources import list_photos
@@ -213,3 +214,19 @@ def test_celeba_that_cannot_be_downloaded(cli, monkeypatch):
     (line,) = cli("train", "--data", "celeba", code=1).err.splitlines()
     assert "img_align_celeba.zip" in line
     assert str(Path("data/celeba")) in line
+
+
+def test_traits_tell_people_apart_where_lighting_drowns_the_raw_features():
+    random = np.random.default_rng(0)
+    people = np.repeat(random.normal(size=(300, 1, TRAITS)), 4, 1)
+    lighting = 10 * random.normal(size=(300, 4, 40))
+    mixing = np.linalg.qr(random.normal(size=(TRAITS + 40,) * 2)).Q
+    features = (np.dstack([people + 0.3 * random.normal(size=people.shape), lighting]) @ mixing).reshape(1200, -1)
+    traits = Traits(features, np.arange(1000).reshape(-1, 4), CPU)
+
+    def recognised(vectors):
+        return ((vectors[::4] @ vectors[1::4].T).argmax(1) == torch.arange(50)).float().mean()
+
+    unseen = torch.from_numpy(features[1000:])
+    assert recognised(traits(unseen)) == 1
+    assert recognised(unseen) < 0.3

@@ -1,5 +1,6 @@
 """`swapcli eval`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -41,12 +42,12 @@ def evaluate(
     from swapcli import Look, Swapper
     from swapcli.evaluation import report
     from swapcli.evaluation.run import evaluate as score
+    from swapcli.outputs import reserved
 
-    if output:
-        report.check_destination(output, force)
-    found = score(Swapper(generator, weights, device), pairs, results, judge, Look(strength, skin))
-    if output:
-        log.info(f"Contact sheet: {report.write(found, output)}")
+    with reserved(report.files_in(output), force) if output else nullcontext():
+        found = score(Swapper(generator, weights, device), pairs, results, judge, Look(strength, skin))
+        if output:
+            log.info(f"Contact sheet: {report.write(found, output)}")
     if as_json:
         console.show_json(found.as_dict())
     console.show_table(("measure", "value", "by"), report.table(found))

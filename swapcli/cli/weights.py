@@ -44,10 +44,10 @@ def import_checkpoint(
 ) -> None:
     """Convert the FaceSwapper authors' checkpoint, for use with --weights."""
     console.set_up(quiet)
-    from swapcli.outputs import protect_inputs, refuse_existing
+    from swapcli.outputs import protect_inputs, reserved
     from swapcli.weights.convert import import_faceswapper
 
     protect_inputs([output], [checkpoint])
-    refuse_existing([output], force)
-    import_faceswapper(checkpoint, output)
+    with reserved([output], force):
+        import_faceswapper(checkpoint, output)
     console.say(output)

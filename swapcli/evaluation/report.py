@@ -12,7 +12,6 @@ import numpy as np
 from swapcli.evaluation.run import Evaluation, Row
 from swapcli.files import whole_file
 from swapcli.media.picture import Picture, write_picture
-from swapcli.outputs import refuse_existing
 
 # Each measure's title, format, and the model behind it; None stands for the identity judge.
 _MEASURES = {
@@ -43,8 +42,8 @@ def table(found: Evaluation) -> list[tuple[str, str, str]]:
     ]
 
 
-def check_destination(folder: Path, force: bool) -> None:
-    refuse_existing((folder / "report.html", folder / "scores.json"), force)
+def files_in(folder: Path) -> list[Path]:
+    return [folder / "scores.json", folder / "report.html"]
 
 
 def write(found: Evaluation, folder: Path) -> Path:
@@ -53,10 +52,10 @@ def write(found: Evaluation, folder: Path) -> Path:
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
     page = template.render(table=table(found), notes=found.notes, rows=[(row, _strip(row)) for row in worst_first])
-    for name, text in (("scores.json", json.dumps(found.as_dict(), indent=2)), ("report.html", page)):
-        with whole_file(folder / name) as draft:
+    for path, text in zip(files_in(folder), (json.dumps(found.as_dict(), indent=2), page), strict=True):
+        with whole_file(path) as draft:
             draft.write_text(text, encoding="utf-8", errors="replace")
-    return folder / "report.html"
+    return path
 
 
 def _strip(row: Row) -> str:

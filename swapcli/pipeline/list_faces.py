@@ -1,7 +1,7 @@
 """What `swapcli faces` finds: a photo's faces from left to right, or a video's people by time on screen."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from swapcli.faces.mesh import Face
 from swapcli.media.formats import VIDEO_SUFFIXES, open_picture, written_format
 from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.clip import Clip, is_sequence
-from swapcli.outputs import protect_inputs, refuse_existing
+from swapcli.outputs import protect_inputs, reserved
 from swapcli.pipeline.models import Models
 from swapcli.pipeline.video.destinations import existing_files
 from swapcli.pipeline.video.survey import Survey
@@ -25,8 +25,8 @@ def list_faces(models: Models, path: Path, drawing: Path | None = None, force: b
     if drawing:
         written_format(drawing)
         protect_inputs([drawing], existing_files(path))
-        refuse_existing([drawing], force)
-    return (_in_video if _is_video(path) else _in_picture)(models, path, drawing)
+    with reserved([drawing], force) if drawing else nullcontext():
+        return (_in_video if _is_video(path) else _in_picture)(models, path, drawing)
 
 
 def _is_video(path: Path) -> bool:

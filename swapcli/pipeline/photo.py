@@ -16,7 +16,7 @@ from swapcli.files import cache_dir, fingerprint
 from swapcli.generators.base import Look
 from swapcli.generators.paste import paste, place
 from swapcli.media.picture import Picture, write_picture
-from swapcli.outputs import protect_inputs, refuse_existing
+from swapcli.outputs import protect_inputs, reserved
 from swapcli.pipeline.jobs import Job
 from swapcli.pipeline.models import Models
 from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp
@@ -91,7 +91,13 @@ class Photos:
 
         def attempt(job: Job) -> Result:
             try:
-                return self._finish(job, force, may_skip=len(jobs) > 1)
+                if len(jobs) > 1 and not force and self._receipt(job).exists():
+                    return Result(job, skipped=True)
+                with reserved(job.outputs, force):
+                    result = self._finish(job)
+                if len(jobs) > 1:
+                    self._receipt(job).touch()
+                return result
             except (SwapError, OSError, MemoryError) as error:
                 return Result(job, error=explain(error, job.output))
 
@@ -108,10 +114,7 @@ class Photos:
             stamp(files), job, self.choice, self.look, self.models.settings, version("swapcli")
         )
 
-    def _finish(self, job: Job, force: bool, may_skip: bool) -> Result:
-        if may_skip and not force and self._receipt(job).exists():
-            return Result(job, skipped=True)
-        refuse_existing(job.outputs, force)
+    def _finish(self, job: Job) -> Result:
         picture, faces, chosen = self.choose(job.source, job.target)
         matte = np.zeros(picture.pixels.shape[:2], np.uint8) if job.matte else None
         if job.correspondence:
@@ -123,6 +126,4 @@ class Photos:
         write_picture(picture, job.output)
         if job.matte and matte is not None:
             write_picture(Picture(np.dstack([matte] * 3), grey=True), job.matte)
-        if may_skip:
-            self._receipt(job).touch()
         return Result(job, {index + 1: chosen[index] for index in sorted(chosen)}, len(faces) - len(chosen))

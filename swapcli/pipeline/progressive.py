@@ -11,6 +11,7 @@ import av
 import cv2
 import numpy as np
 
+from swapcli.errors import UsageError
 from swapcli.faces.align import alignment, cut
 from swapcli.faces.select import Source
 from swapcli.media.formats import written_format
@@ -18,7 +19,7 @@ from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.codecs import CONTAINERS, Encoding, Original
 from swapcli.media.video.frame import Frame
 from swapcli.media.video.writer import VideoWriter
-from swapcli.outputs import is_folder, protect_inputs, refuse_existing
+from swapcli.outputs import is_folder, protect_inputs, reserved
 from swapcli.pipeline.jobs import Location
 from swapcli.pipeline.photo import Photos
 from swapcli.pipeline.sources import RANDOM, files_of
@@ -34,14 +35,22 @@ def progressive(
     photos: Photos, source: Source, target: Path, output: Location | None, steps: int, force: bool
 ) -> list[Path]:
     """A picture gets a strip of the face; a GIF, a video or a folder get the whole photo at each step."""
+    if steps < 2:
+        raise UsageError("--steps must be 2 or more")
     output = output or f"{target.stem}.progressive.png"
     path, numbered = Path(output), is_folder(output)
     paths = [path / f"{step:0{len(str(steps))}}.png" for step in range(1, steps + 1)] if numbered else [path]
-    animated = not numbered and path.suffix.lower() in CONTAINERS
-    if not animated:
+    if paths[0].suffix.lower() not in CONTAINERS:
         written_format(paths[0])
     protect_inputs(paths, [target, *files_of(source), *photos.choice.references])
-    refuse_existing(paths, force)
+    with reserved(paths, force):
+        _write(photos, source, target, paths, steps)
+    return paths
+
+
+def _write(photos: Photos, source: Source, target: Path, paths: list[Path], steps: int) -> None:
+    path, numbered = paths[0], len(paths) > 1
+    animated = path.suffix.lower() in CONTAINERS
     photos.models.prepare()
     picture, faces, chosen = photos.choose(source, target)
     if source == RANDOM:
@@ -72,7 +81,6 @@ def progressive(
         _animate(pictures, path, Fraction(min(max(steps // _SECONDS, 2), 25)))
     elif (tiles := list(pictures)) and not numbered:
         write_picture(Picture(np.hstack(tiles), profile=None if picture.grey else picture.profile), path)
-    return paths
 
 
 def _fitted(pixels: np.ndarray, longest: int) -> np.ndarray:

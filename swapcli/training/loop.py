@@ -12,7 +12,7 @@ from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 
 from swapcli.errors import UsageError
-from swapcli.outputs import refuse_existing
+from swapcli.outputs import reserved
 from swapcli.progress import log, progress
 from swapcli.runtime import choose_device
 from swapcli.training.catalogue import recipe_class
@@ -40,9 +40,8 @@ class Examples(Dataset[dict[str, np.ndarray]]):
 def train(settings: Settings, folder: Path, device: str = "auto") -> Path:
     """Train, or carry on where the run in `folder` stopped. Returns the path of the weights."""
     if settings.model == "face-model":
-        refuse_existing([weights := folder / "weights.safetensors"], force=False)
-        faces = FaceSet(list_photos(settings.data, settings.root), choose_device(device))
-        fit_face_model(faces, weights)
+        with reserved([weights := folder / "weights.safetensors"], force=False):
+            fit_face_model(FaceSet(list_photos(settings.data, settings.root), choose_device(device)), weights)
         return weights
     make_recipe = recipe_class(settings.model, settings.preset)
     plan = make_recipe.plan

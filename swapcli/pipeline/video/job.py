@@ -19,7 +19,7 @@ from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.clip import Clip, Span
 from swapcli.media.video.codecs import LARGE_FRAME, has_nvenc
 from swapcli.media.video.frame import Frame
-from swapcli.outputs import protect_inputs, refuse_existing
+from swapcli.outputs import protect_inputs, reserved
 from swapcli.pipeline.jobs import Location
 from swapcli.pipeline.models import Models
 from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp
@@ -88,9 +88,10 @@ class Videos:
             log.info("Subtitles, chapters and text tags are dropped.")
         for destination in destinations:
             try:
-                refuse_existing(destination.files(), options.force)
-                clip = Clip(destination.clip, self.span, options.fps)
-                yield self._preview(clip, destination.output) if options.preview else self._swap(clip, destination)
+                with reserved([destination.output, *destination.files()], options.force):
+                    clip = Clip(destination.clip, self.span, options.fps)
+                    report = (self._preview if options.preview else self._swap)(clip, destination)
+                yield report
             except (SwapError, OSError, MemoryError) as error:
                 yield VideoReport(destination.clip, destination.output, error=explain(error, destination.output))
 
@@ -154,7 +155,7 @@ class Videos:
                 writer.finish()
             return make_report(database, survey, roles, destination.output, resumed_at)
 
-    def _preview(self, clip: Clip, output: Path) -> VideoReport:
+    def _preview(self, clip: Clip, destination: Destination) -> VideoReport:
         """Before and after, side by side. Only a face's number needs the whole clip to be surveyed."""
         with closing(sqlite3.connect("")) as database:
             survey = Survey(database, clip)
@@ -172,5 +173,5 @@ class Videos:
                 before = frame.overview(shrink)
                 self.renderer((chunk, cues))
                 rows.append(np.hstack([before, frame.overview(shrink)]))
-        write_picture(Picture(np.vstack(rows)), output)
+        write_picture(Picture(np.vstack(rows)), output := destination.output)
         return VideoReport(clip.path, output, len(rows), people={role.number: role.source for role in roles})

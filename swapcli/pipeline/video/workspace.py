@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from swapcli.errors import ContentRefusedError, NoFaceError, SwapError, UsageError
-from swapcli.files import cache_dir, fingerprint
+from swapcli.files import fingerprint
 from swapcli.pipeline.video.survey import is_surveyed
 
 
@@ -19,28 +17,23 @@ def workspace(output: Path, key: str) -> Iterator[tuple[Path, sqlite3.Connection
     name = fingerprint(output.resolve())
     parent = next(folder for folder in output.absolute().parents if folder.is_dir())
     folder = parent / f".swapcli-unfinished-{name[:8]}"
+    path = folder / f"{key}.sqlite"
+    if not path.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(mode=0o700)
+    worth_keeping = False
     try:
-        lock = FileLock(cache_dir("locks") / name, timeout=0).acquire()
-    except Timeout as error:
-        raise SwapError(f"{output}: another swapcli is writing it") from error
-    with lock:
-        path = folder / f"{key}.sqlite"
-        if not path.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(mode=0o700)
-        worth_keeping = False
-        try:
-            with closing(sqlite3.connect(path)) as database:
-                try:
-                    yield folder, database
-                except (ContentRefusedError, NoFaceError, UsageError):  # the same command would only fail again
-                    raise
-                except BaseException:
-                    database.rollback()
-                    worth_keeping = is_surveyed(database)
-                    raise
-        except sqlite3.OperationalError as error:
-            raise SwapError(f"{output}: {error}; the same command carries on from the last finished part") from error
-        finally:
-            if not worth_keeping:
-                shutil.rmtree(folder)
+        with closing(sqlite3.connect(path)) as database:
+            try:
+                yield folder, database
+            except (ContentRefusedError, NoFaceError, UsageError):  # the same command would only fail again
+                raise
+            except BaseException:
+                database.rollback()
+                worth_keeping = is_surveyed(database)
+                raise
+    except sqlite3.OperationalError as error:
+        raise SwapError(f"{output}: {error}; the same command carries on from the last finished part") from error
+    finally:
+        if not worth_keeping:
+            shutil.rmtree(folder)
