@@ -13,7 +13,7 @@ from swapcli.faces.crops import Crops
 from swapcli.faces.steady import steady_maps
 from swapcli.generators.colour import matching, recolour
 from swapcli.generators.face_model import FaceModel
-from swapcli.generators.imaging import average, ramp, spread, to_exposure
+from swapcli.generators.imaging import average, pixel_grid, ramp, spread, to_exposure
 from swapcli.networks.parser import SIZE, Part
 from swapcli.resample import resized, sample
 
@@ -50,6 +50,9 @@ def relight(texture: Tensor, targets: Crops, model: FaceModel) -> Light:
     # Towards the outline the two faces must agree closely, or there is a seam.
     rim = ramp(model.atlas.depth("face", LIGHT_SIZE), 0.13, 0.02)
     gain = gain + rim * spread(difference - gain, weight * rim, 0.08, doubt=0.04)
+    # The forehead is only partly replaced: a highlight must run across it, and a hat's shadow must not.
+    forehead = ramp(pixel_grid(LIGHT_SIZE, gain.device)[:, 1:], -0.58, -0.8)
+    gain = gain + forehead * spread(difference - gain, weight * forehead, 0.05, doubt=0.01)
     if targets.consecutive:  # the pattern is steadied; the overall level must follow a flash at once
         gain = steady_maps(gain - tone, jitter=0.15) + tone
     return Light(grade, gain, tone)

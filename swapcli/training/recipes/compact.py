@@ -25,6 +25,7 @@ from swapcli.networks.critics import PatchCritic
 from swapcli.resample import resized, sample
 from swapcli.runtime import Engine
 from swapcli.training import dataset
+from swapcli.training.bearing import Bearing
 from swapcli.training.dataset import FaceSet
 from swapcli.training.likeness import Likeness, Traits
 from swapcli.training.losses import adversarial_loss, critic_loss
@@ -165,6 +166,7 @@ class CompactTransformerRecipe(CompactRecipe):
         super().__init__(faces, settings, device)
         self.network = self.transformer = transformer.FaceTransformer(transformer.PRESETS["compact"])
         _start_at_zero(self.transformer.tail[2])
+        self.bearing = Bearing(device)
 
         def appearances(indices: np.ndarray) -> np.ndarray:
             found = appearance_of(self.stored(indices, SIZE), self.coder.mesh.model)
@@ -196,7 +198,8 @@ class CompactTransformerRecipe(CompactRecipe):
         with self.geometry():
             exposure = batch["output"][: len(batch["real"]), 3:].float()
             marks = (exposure - blur(exposure, 0.06)).square().mean()
-        return super().losses(batch) | {"marks": 5 * marks}
+            pose, expression = self.bearing(batch["swapped"], batch["real"], batch["mesh"])
+        return super().losses(batch) | {"marks": 5 * marks, "pose": 4 * pose, "expression": 9 * expression}
 
 
 class CompactFaceSwapperRecipe(CompactRecipe):
