@@ -66,7 +66,7 @@ class CompactRecipe(PairRecipe):
         super().__init__(faces, settings, device)
         self.likeness, self.coder = Likeness(settings.recognizer, device), Coder(device)
         self.trained_against |= self.likeness.record | {"perceptual": "resnet18"}
-        self.features = ResNetFeatures(blocks=1).to(device)
+        self.features, self.bearing = ResNetFeatures(blocks=1).to(device), Bearing(device)
         self.critic = self.discriminator = PatchCritic(3, compact=True)
         engine = Engine(f"{self.likeness.model.key} as likeness", lambda: self.likeness, device)
 
@@ -141,10 +141,14 @@ class CompactRecipe(PairRecipe):
         leak = ((embedding - source) * target).sum(1).relu()
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
         distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
+        with self.geometry():
+            pose, expression = self.bearing(swapped, batch["real"], batch["mesh"])
         return {
             "traits": 1.2 * sum(unlike, embedding.new_zeros(())),
             "identity": 2.0 * (1 - (embedding * source).sum(1)).mean(),
             "leak": leak.mean(),
+            "pose": 4 * pose,
+            "expression": 9 * expression,
             "disturbance": 9 * batch["disturbance"],
             "reconstruction": 3 * distance,
             "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
@@ -166,7 +170,6 @@ class CompactTransformerRecipe(CompactRecipe):
         super().__init__(faces, settings, device)
         self.network = self.transformer = transformer.FaceTransformer(transformer.PRESETS["compact"])
         _start_at_zero(self.transformer.tail[2])
-        self.bearing = Bearing(device)
 
         def appearances(indices: np.ndarray) -> np.ndarray:
             found = appearance_of(self.stored(indices, SIZE), self.coder.mesh.model)
@@ -198,8 +201,7 @@ class CompactTransformerRecipe(CompactRecipe):
         with self.geometry():
             exposure = batch["output"][: len(batch["real"]), 3:].float()
             marks = (exposure - blur(exposure, 0.06)).square().mean()
-            pose, expression = self.bearing(batch["swapped"], batch["real"], batch["mesh"])
-        return super().losses(batch) | {"marks": 5 * marks, "pose": 4 * pose, "expression": 9 * expression}
+        return super().losses(batch) | {"marks": 5 * marks}
 
 
 class CompactFaceSwapperRecipe(CompactRecipe):
