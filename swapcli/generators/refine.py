@@ -22,6 +22,7 @@ SIZE = 128
 WINDOW = np.s_[..., 28:124, 16:112]  # the part of that crop which the networks see
 _AROUND = (16, 16, 28, 4)
 _MOST_FLOW = 0.05
+_TINT = 0.3  # of the colour that a network asks for; all of it shows as blotches
 
 
 class View(NamedTuple):
@@ -67,7 +68,7 @@ def corrected(layers: Layers, output: Tensor, strength: float = 1) -> tuple[Patc
     # is a second jaw line.
     inner = ramp(blur(resized(layers.scene.on_mesh, 64), 0.045), 0.7, 1)
     bright, tint = blur(grey(exposure), 0.011), blur(resized(exposure - grey(exposure), 64), 0.035)
-    gate, exposure = (each * resized(inner, SIZE) for each in (blur(gate, 0.016), bright + resized(tint, SIZE)))
+    gate, exposure = (each * resized(inner, SIZE) for each in (blur(gate, 0.016), bright + _TINT * resized(tint, SIZE)))
     small = resized(layers.face, SIZE)
     broad = blur(small, 0.025).clamp(0, 1)
     # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.

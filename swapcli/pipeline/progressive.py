@@ -1,5 +1,6 @@
 """From the target's own face to the source's, in steps."""
 
+import math
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
@@ -64,7 +65,7 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
             swapped,
             faces,
             chosen,
-            look=replace(photos.look, strength=photos.look.strength * step / (steps - 1)),
+            look=replace(photos.look, strength=photos.look.strength * _paced(step / (steps - 1))),
             crops=crops,
         )
         if numbered:
@@ -81,6 +82,11 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
         _animate(pictures, path, Fraction(min(max(steps // _SECONDS, 2), 25)))
     elif (tiles := list(pictures)) and not numbered:
         write_picture(Picture(np.hstack(tiles), profile=None if picture.grey else picture.profile), path)
+
+
+def _paced(share: float) -> float:
+    """A face changes most around half strength, so the steps are closest there. This undoes a smoothstep."""
+    return round(0.5 - math.sin(math.asin(1 - 2 * share) / 3), 9)
 
 
 def _fitted(pixels: np.ndarray, longest: int) -> np.ndarray:

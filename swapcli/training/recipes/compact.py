@@ -131,8 +131,9 @@ class CompactRecipe(PairRecipe):
 
     def losses(self, batch: Tensors) -> Tensors:
         swapped = batch["swapped"]
-        # A recogniser rewards blotches of green and purple, so it has a say in brightness only.
-        embedding, *maps = self.likeness.perturbed(grey(swapped) + (swapped - grey(swapped)).detach(), batch["mesh"])
+        # The recogniser and the mesh model reward blotches of green and purple, so they have a say in brightness only.
+        judged = grey(swapped) + (swapped - grey(swapped)).detach()
+        embedding, *maps = self.likeness.perturbed(judged, batch["mesh"])
         source, *source_maps = batch["source likeness"][:, 0].float().split(self.widths, 1)
         target = batch["target likeness"][:, 0, : self.widths[0]]
         each_map = zip(self.traits, maps, source_maps, strict=False)
@@ -142,7 +143,7 @@ class CompactRecipe(PairRecipe):
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
         distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
         with self.geometry():
-            pose, expression = self.bearing(swapped, batch["real"], batch["mesh"])
+            pose, expression = self.bearing(judged, batch["real"], batch["mesh"])
         return {
             "traits": 1.2 * sum(unlike, embedding.new_zeros(())),
             "identity": 2.0 * (1 - (embedding * source).sum(1)).mean(),
