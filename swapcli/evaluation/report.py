@@ -52,10 +52,11 @@ def write(found: Evaluation, folder: Path) -> Path:
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
     page = template.render(table=table(found), notes=found.notes, rows=[(row, _strip(row)) for row in worst_first])
-    for path, text in zip(files_in(folder), (json.dumps(found.as_dict(), indent=2), page), strict=True):
+    scores_file, page_file = files_in(folder)
+    for path, text in ((scores_file, json.dumps(found.as_dict(), indent=2)), (page_file, page)):
         with whole_file(path) as draft:
             draft.write_text(text, encoding="utf-8", errors="replace")
-    return path
+    return page_file
 
 
 def _strip(row: Row) -> str:

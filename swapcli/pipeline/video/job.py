@@ -173,5 +173,6 @@ class Videos:
                 before = frame.overview(shrink)
                 self.renderer((chunk, cues))
                 rows.append(np.hstack([before, frame.overview(shrink)]))
-        write_picture(Picture(np.vstack(rows)), output := destination.output)
-        return VideoReport(clip.path, output, len(rows), people={role.number: role.source for role in roles})
+        write_picture(Picture(np.vstack(rows)), destination.output)
+        people = {role.number: role.source for role in roles}
+        return VideoReport(clip.path, destination.output, len(rows), people=people)

@@ -31,8 +31,10 @@ class Cue:
     end: Future[Trail] = field(default_factory=Future)
 
     def follow(self, earlier: list["Cue"]) -> None:
+        if not self.swap or (before := self.swap[0] - 1) not in self.meshes:  # lost there, or in another shot
+            return
         for cue in earlier:
-            if cue.role is self.role and cue.swap and self.swap and cue.swap[-1] == self.swap[0] - 1 in self.meshes:
+            if cue.role is self.role and cue.swap[-1:] == [before]:
                 self.start = cue.end
 
 

@@ -13,7 +13,10 @@ from swapcli.pipeline.video.survey import is_surveyed
 
 @contextmanager
 def workspace(output: Path, key: str) -> Iterator[tuple[Path, sqlite3.Connection]]:
-    """A folder and a database that outlive an interruption. Work done under another `key` is thrown away."""
+    """A folder and a database that outlive an interruption. Work done under another `key` is thrown away.
+
+    The caller must have `reserved` the output, which keeps other runs out of the folder.
+    """
     name = fingerprint(output.resolve())
     parent = next(folder for folder in output.absolute().parents if folder.is_dir())
     folder = parent / f".swapcli-unfinished-{name[:8]}"
