@@ -110,6 +110,15 @@ def test_anonymising_blurs_what_it_cannot_swap(cli, collins, lose_face):
     assert np.abs(np.diff(clips.pictures("in.swapped.mkv")[4:12, 65:110, 75:115], axis=2)).max() < 8
 
 
+@pytest.mark.parametrize("left", [-76, 258])
+def test_anonymising_blurs_a_bystander_who_is_half_out_of_the_frame(cli, collins, hopper, left):
+    (report,) = cli("video", lossless([clips.scene((collins, left, 170), (hopper, 110, 110))] * 3), "--json").json
+    edge = np.s_[:, 65:110, :12] if left < 0 else np.s_[:, 65:110, -12:]
+    assert np.abs(np.diff(clips.pictures("in.mkv")[edge], axis=1)).max() > 20
+    assert np.abs(np.diff(clips.pictures("in.swapped.mkv")[edge], axis=1)).max() < 8
+    assert (0, 2) in [(span["first_frame"], span["last_frame"]) for span in report["blurred"]]
+
+
 def test_anonymising_blurs_a_result_that_still_resembles(cli, collins, monkeypatch):
     monkeypatch.setattr(render, "SAME_PERSON", -1)
     (report,) = cli("video", lossless(clips.walk(collins, 3)), "--json").json

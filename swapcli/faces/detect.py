@@ -91,6 +91,18 @@ class Detector:
             proposals.append((np.concatenate([corners.min(0), corners.max(0)]), matrix))
         return proposals
 
+    def cut_off(self, picture: np.ndarray) -> list[np.ndarray]:
+        """The boxes of faces that lie partly outside the picture, too far to take a mesh.
+
+        Mirrored at the sides, half a face is a whole one. Above and below, plain grey serves best.
+        """
+        height, width = picture.shape[:2]
+        margin = min(height, width) // 4
+        framed = np.pad(picture, ((0, 0), (margin, margin), (0, 0)), "symmetric")
+        framed = np.pad(framed, ((margin, margin), (0, 0), (0, 0)), constant_values=128)
+        boxes, whole = [box - margin for box, _ in self.propose(framed, WORKING_FACE)], np.array([0, 0, width, height])
+        return [box for box in boxes if 0.2 < box_overlap(box, whole) < 0.9]
+
     def _close_ups(self, picture: np.ndarray) -> list[Proposal]:
         """MTCNN needs the whole head. A margin gives it room for a face that fills the frame or is cut by it."""
         height, width = picture.shape[:2]

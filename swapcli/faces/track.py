@@ -40,9 +40,13 @@ class Track:
 @dataclass
 class Followed:
     faces: dict[Track, dict[int, Face]] = field(default_factory=dict)  # by frame
-    doubts: list[np.ndarray] = field(
-        default_factory=list
-    )  # boxes in the last frame that may be faces, but take no mesh
+    doubts: list[np.ndarray] = field(default_factory=list)  # boxes that may be faces, but take no mesh
+
+
+@dataclass(frozen=True)
+class Detections:
+    proposals: list[Proposal]
+    cut_off: list[np.ndarray]  # boxes
 
 
 class Tracker:
@@ -54,8 +58,8 @@ class Tracker:
     def cut(self) -> None:
         self.live, self.shot = [], self.shot + 1
 
-    def follow(self, frames: Sequence[Pixels], start: int, proposals: list[Proposal]) -> Followed:
-        """Track through frames numbered from `start`. `proposals` are the detections in the last of them."""
+    def follow(self, frames: Sequence[Pixels], start: int, seen: Detections) -> Followed:
+        """Track through frames numbered from `start`. `seen` is what the last of them shows."""
         found = Followed({track: {} for track in self.live})
         for index, frame in enumerate(frames, start):
             for track, face in self._step(frame, index):
@@ -67,11 +71,11 @@ class Tracker:
         def taken(box: np.ndarray, overlap: float = _SAME_PLACE) -> bool:
             return any(track.last == end and box_overlap(box, track.face.box) >= overlap for track in self.live)
 
-        new = [(box, matrix) for box, matrix in proposals if not taken(box)]
+        new = [(box, matrix) for box, matrix in seen.proposals if not taken(box)]
         for face in self.detector.confirm_closer(frames[-1], new, self.detector.confirm(frames[-1], new)):
             if not taken(face.box):
                 self._begin(self._go_back(face, frames, start, found), found)
-        found.doubts = [box for box, _ in proposals if not taken(box, 0.3)]
+        found.doubts = [box for box in (*(box for box, _ in seen.proposals), *seen.cut_off) if not taken(box, 0.3)]
 
         for track in [track for track, faces in found.faces.items() if faces]:
             self._recognise(track, frames, start, found)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from swapcli.media.picture import read_picture
-from swapcli.training.augment import smooth_noise
+from swapcli.training.augment import relight, smooth_noise
 
 SIZE = 256
 Layer = tuple[np.ndarray, np.ndarray]
@@ -70,6 +70,10 @@ def thing(other_photo: np.ndarray, skin: np.ndarray, random: Generator) -> Layer
 
 
 def _surface(photo: np.ndarray, random: Generator) -> np.ndarray:
+    if random.random() < 0.25:  # any piece of a portrait, out of place: it has a face's colours, but not its order
+        matrix = cv2.getRotationMatrix2D(random.uniform(0, SIZE, 2).tolist(), random.uniform(50, 310), 1)
+        piece = cv2.warpAffine(photo, matrix, (SIZE, SIZE), borderMode=cv2.BORDER_REFLECT)
+        return relight(np.tile(piece[::2, ::2], (2, 2, 1)) if random.random() < 0.6 else piece, random, 1.5)
     if random.random() < 0.45:  # a portrait's corners: backgrounds, hair and clothes
         side = int(random.integers(40, 70))
         corner = np.rot90(photo, int(random.integers(4)))[:side, :side]
@@ -95,20 +99,35 @@ def glasses(mesh: np.ndarray, random: Generator) -> tuple[Layer, np.ndarray]:
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     outline = np.sign(circle) * np.abs(circle) ** random.uniform(0.45, 1) * (reach, random.uniform(14, 27))
     outline[:, 0] *= 1 - random.uniform(0, 0.006) * outline[:, 1]
-    thickness, rimless = int(random.choice((1, 2, 2, 3, 4, 5, 6))), random.random() < 0.15
+    thickness = int(random.choice((1, 1, 2, 2, 2, 3, 4, 5, 6)))
+    rimless = random.random() < (0.5 if thickness < 3 else 0.1)
+    glint = int(random.integers(110, 200))  # the bare edge of a lens is half clear
+    browed = random.random() < 0.5
 
-    def draw(points: np.ndarray, width: int) -> None:
-        cv2.polylines(frames, [(points * 8).astype(np.int32)], False, 255, width, cv2.LINE_AA, 3)
+    def draw(points: np.ndarray, width: int, opacity: int = 255) -> None:
+        cv2.polylines(frames, [(points * 8).astype(np.int32)], False, opacity, width, cv2.LINE_AA, 3)
 
     for eye, side, ear in zip(eyes, (-1, 1), mesh[[127, 356], :2], strict=True):
         cv2.fillPoly(lenses, [(eye + outline).astype(np.int32)], 255)
-        draw(eye + outline, 1 if rimless else thickness)
-        draw(eye + outline[16:], thickness + int(random.random() < 0.3))
+        draw(eye + outline, *((1, glint) if rimless else (thickness,)))
+        if not rimless or browed:
+            draw(eye + outline[16:], thickness + int(random.random() < 0.3))
         draw(np.array([eye - (-side * reach, 6), ear - (0, 4)]), thickness)
     draw(np.array([eyes[0] + (reach, -4), eyes.mean(0) - (0, 7), eyes[1] - (reach, 4)]), thickness)
     shade = random.uniform(0, 50) if random.random() < 0.6 else random.uniform(50, 230)
     colour = shade + random.normal(0, 18, 3) + smooth_noise(random, SIZE, 24) * random.uniform(5, 15 + shade / 3)
     return (np.clip(colour, 0, 255).astype(np.uint8), frames), lenses
+
+
+def in_motion(layer: Layer, random: Generator) -> Layer:
+    """Smeared along a line, as a hand that moves past a still face is."""
+    streak, (x, y) = np.zeros((25, 25), np.float32), random.integers(25, size=2).tolist()
+    cv2.line(streak, (x, y), (24 - x, 24 - y), 1)
+    streak /= streak.sum()
+    colour, mask = layer
+    smeared = cv2.filter2D(mask, -1, streak)
+    weighted = cv2.filter2D(colour * (mask[..., None] / np.float32(255)), -1, streak)
+    return np.clip(weighted * 255 / smeared.clip(1)[..., None], 0, 255).astype(np.uint8), smeared
 
 
 def cover(image: np.ndarray, layer: Layer, random: Generator) -> np.ndarray:

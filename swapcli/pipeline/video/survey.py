@@ -12,7 +12,7 @@ from swapcli.faces.detect import SMALLEST, WORKING_FACE, Detector, Proposal
 from swapcli.faces.mesh import Face
 from swapcli.faces.people import Person, people_of
 from swapcli.faces.steady import motion_of
-from swapcli.faces.track import Track, Tracker
+from swapcli.faces.track import Detections, Track, Tracker
 from swapcli.media import content
 from swapcli.media.video.clip import Clip
 from swapcli.media.video.frame import Frame
@@ -70,19 +70,20 @@ class Survey:
 
         recent: list[Frame | None] = []
 
-        def inspect(run: _Run) -> tuple[_Run, list[Proposal]]:
+        def inspect(run: _Run) -> tuple[_Run, Detections]:
             frame = run.frames[-1]
             if run.checked:
                 overview = frame.overview(min(1, content.SIZE / max(frame.shape)))
                 content.check_content(overview, f"{self.clip.path} at {frame.time - self.clip.origin:.1f} s")
-            return run, _detect(models.detector, frame, thorough or run.after_cut, run.after_cut)
+            proposals = _detect(models.detector, frame, thorough or run.after_cut, run.after_cut)
+            return run, Detections(proposals, _cut_off(models.detector, frame) if thorough else [])
 
         with progress(f"Finding faces in {self.clip.path.name}", "frames") as update:
-            for run, proposals in in_parallel(inspect, runs, most=2):
+            for run, seen in in_parallel(inspect, runs, most=2):
                 if run.after_cut:
                     tracker.cut()
                 recent = [None if run.after_cut else recent[-1], *run.frames]
-                found, end = tracker.follow(run.frames, start, proposals), start + len(run.frames)
+                found, end = tracker.follow(run.frames, start, seen), start + len(run.frames)
                 times = [
                     (index, frame.time - self.clip.origin, tracker.shot)
                     for index, frame in enumerate(run.frames, start)
@@ -145,6 +146,11 @@ def _detect(detector: Detector, frame: Frame, thorough: bool, turned_too: bool) 
         if found := detector.propose(frame.overview(shrink), WORKING_FACE, turns, zoom=1 / shrink):
             return found
     return []
+
+
+def _cut_off(detector: Detector, frame: Frame) -> list[np.ndarray]:
+    shrink = WORKING_FACE / max(SMALLEST, min(frame.shape[:2]) / 16)
+    return [box / shrink for box in detector.cut_off(frame.overview(shrink))]
 
 
 def _points(stored: bytes) -> np.ndarray:

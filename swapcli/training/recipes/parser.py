@@ -62,7 +62,7 @@ class ParserRecipe(Recipe):
         self.with_glasses = np.flatnonzero([(labels == 3).any() for labels in self.labels])
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        rare = len(self.with_glasses) and random.random() < 0.08
+        rare = len(self.with_glasses) and random.random() < 0.12
         index = random.choice(self.with_glasses) if rare else random.integers(len(self.faces))
         image, parts = self._occlude(int(index), random)
         matrix = augment.jitter(random, 0.07, squeeze=0.08)
@@ -77,18 +77,21 @@ class ParserRecipe(Recipe):
     def _occlude(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         image, parts = np.array(self.faces.crops[index]), parts_from(self.labels[index])
         layers = []
-        if index not in self.with_glasses and random.random() < 0.18:
+        if index not in self.with_glasses and random.random() < 0.22:
             frames, lenses = occluders.glasses((self.faces.meshes[index] + 1) * occluders.SIZE / 2, random)
             dark = random.random() < 0.15
             tint = (random.uniform(0.05, 0.3) if dark else random.uniform(0.8, 1.05)) + random.normal(0, 0.02, 3)
             image[lenses > 0] = np.clip(image[lenses > 0] * tint + random.uniform(0, 15), 0, 255)
             behind = (lenses > 0) & (dark | np.isin(parts, (Part.SKIN, Part.NOSE)))
             parts[behind] = Part.COVER if dark else Part.LENS
+            # A wire would fall between the labels' pixels.
+            parts[cv2.dilate(frames[1], np.ones((2, 2), np.uint8)) > 90] = Part.COVER
             layers.append(frames)
         skin = np.array(cv2.mean(image, (parts == Part.SKIN).astype(np.uint8))[:3])
         if self.hands and random.random() < 0.4:
-            layers.append(occluders.hand(self.hands[random.integers(len(self.hands))], skin, random))
-        if random.random() < 0.45:
+            hand = occluders.hand(self.hands[random.integers(len(self.hands))], skin, random)
+            layers.append(occluders.in_motion(hand, random) if random.random() < 0.35 else hand)
+        if random.random() < 0.5:
             layers.append(occluders.thing(self.faces.crops[random.integers(len(self.faces))], skin, random))
         for layer in layers:
             image = occluders.cover(image, layer, random)
