@@ -26,11 +26,21 @@ def resized(maps: Tensor, size: int) -> Tensor:
     if _plain(maps):
         result = np.empty((*maps.shape[:2], size, size), np.float32)
         for plane, into in zip(maps.flatten(0, 1).numpy(), result.reshape(-1, size, size), strict=True):
-            cv2.resize(plane, (size, size), into, interpolation=cv2.INTER_AREA if side > size else cv2.INTER_LINEAR)
+            while len(plane) > 2 * size:  # halving averages, and is ten times as fast as INTER_AREA at other ratios
+                plane = cv2.resize(plane, ((len(plane) + 1) // 2,) * 2)
+            cv2.resize(plane, (size, size), into)
         return torch.from_numpy(result)
     if side % size == 0:
         return F.avg_pool2d(maps, side // size)
     return F.interpolate(maps, (size, size), mode="bilinear", antialias=side > size)
+
+
+def stretched(rows: Tensor, count: int) -> Tensor:
+    """`count` rows that glide through these, from the first to the last."""
+    if len(rows) == count:
+        return rows
+    shares = F.interpolate(torch.eye(len(rows), device=rows.device)[None], count, mode="linear", align_corners=True)
+    return torch.tensordot(shares[0].T, rows, 1)
 
 
 def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:

@@ -4,7 +4,7 @@ import re
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from importlib.metadata import version
@@ -55,6 +55,11 @@ def autocast(device: torch.device, training: bool = False) -> AbstractContextMan
 def batch_size(device: torch.device, size: int) -> int:
     """How many crops of this size to render at once: what fits a CPU's cache, or keeps a GPU busy."""
     return max(1, (6 if device.type == "cpu" else 128) * 256**2 // size**2)
+
+
+def frames_ahead(device: torch.device) -> int:
+    """How many frames to work on at once, where some of that work may be wasted. Only on a GPU is it free."""
+    return 1 if device.type == "cpu" else 16
 
 
 def onnx_session(model: Path | bytes) -> onnxruntime.InferenceSession:
@@ -149,5 +154,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], most: int
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        if isinstance(items, Generator):  # it may be another of these, which must give its threads back first
+            items.close()
         torch.set_num_threads(threads)
         cv2.setNumThreads(opencv_threads)

@@ -1,6 +1,8 @@
 """A swap that trembles is steadied; a blink and a change of light are not."""
 
+from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -24,7 +26,7 @@ def still(swapper):
 def steadied(colour, crops, chunk=FRAMES):
     colour, trail = colour.clone(), None
     for rows in (slice(start, start + chunk) for start in range(0, FRAMES, chunk)):
-        trail = deflicker(Patch(colour[rows], colour[rows, :1]), crops[rows], trail)
+        trail = deflicker(Patch(colour[rows], colour[rows, :1]), crops[rows], trail and partial(copy, trail))
     return colour
 
 

@@ -15,6 +15,7 @@ from PIL import Image
 
 from swapcli import verify
 from swapcli.examples import SOURCE, TARGET
+from swapcli.faces import track
 from swapcli.faces.mesh import Face, Mesher
 from swapcli.media.video.frame import Frame
 from swapcli.media.video.writer import VideoWriter
@@ -65,7 +66,9 @@ def test_a_jump_cut_to_somebody_in_the_same_place(cli, collins, hopper):
     assert changes().any((1, 2)).tolist() == [True] * 7 + [False] * 4
 
 
-def test_people_crossing(cli, collins, hopper):
+@pytest.mark.parametrize("stride", [1, 16], ids=["as on a CPU", "batched as on a GPU"])
+def test_people_crossing(cli, collins, hopper, monkeypatch, stride):
+    monkeypatch.setattr(track, "frames_ahead", lambda _: stride)
     places = np.linspace(0, 300, 31)
     lossless([clips.scene((hopper, 300 - x, 160), (collins, x, 170), size=(448, 176)) for x in places])
     cli("video", "in.mkv", "--map", f"{SOURCE}=random:1")
@@ -79,17 +82,15 @@ def lose_face(monkeypatch):
     """Make the mesh find nothing in the frames at these times."""
 
     def lose(start, end):
-        fit = Mesher.fit
+        fit = Mesher.fit_each
 
-        def failing(self, pixels, windows, passes=1):
-            faces = fit(self, pixels, windows, passes)
-            return (
-                [Face(face.mesh, -9) for face in faces]
-                if isinstance(pixels, Frame) and start <= pixels.time <= end
-                else faces
-            )
+        def failing(self, pictures, windows):
+            return [
+                Face(face.mesh, -9) if isinstance(picture, Frame) and start <= picture.time <= end else face
+                for picture, face in zip(pictures, fit(self, pictures, windows), strict=True)
+            ]
 
-        monkeypatch.setattr(Mesher, "fit", failing)
+        monkeypatch.setattr(Mesher, "fit_each", failing)
 
     return lose
 

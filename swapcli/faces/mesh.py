@@ -1,5 +1,6 @@
 """Fitting the dense 3D mesh to a face whose place is roughly known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -73,13 +74,17 @@ class Mesher:
 
     def fit(self, pixels: Pixels, windows: list[np.ndarray], passes: int = 1) -> list[Face]:
         """One mesh for each window. Each further pass looks again, through the window that the last one found."""
+        faces = self.fit_each([pixels] * len(windows), windows)
+        return faces if passes == 1 else self.fit(pixels, [window_around(face.mesh) for face in faces], passes - 1)
+
+    def fit_each(self, pictures: Sequence[Pixels], windows: list[np.ndarray]) -> list[Face]:
+        """One batch, with a picture for each window."""
         if not windows:
             return []
-        crops = np.stack([cut(pixels, matrix, SIZE, cv2.INTER_LINEAR) for matrix in windows])
+        crops = np.stack([cut(*shot, SIZE, cv2.INTER_LINEAR) for shot in zip(pictures, windows, strict=True)])
         points, logits = self.engine(torch.from_numpy(crops).permute(0, 3, 1, 2) / full_scale(crops))
         meshes = points.cpu().numpy() * (2 / SIZE) - (1, 1, 0)
-        faces = [
+        return [
             Face(transform(mesh, invert(matrix)), logit)
             for mesh, matrix, logit in zip(meshes, windows, logits.tolist(), strict=True)
         ]
-        return faces if passes == 1 else self.fit(pixels, [window_around(face.mesh) for face in faces], passes - 1)

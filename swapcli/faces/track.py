@@ -10,6 +10,7 @@ from swapcli.faces.align import Pixels
 from swapcli.faces.detect import PRESENT, Detector, Proposal
 from swapcli.faces.mesh import Face, box_overlap, window_around
 from swapcli.faces.recognise import SAME_PERSON, Recogniser
+from swapcli.runtime import frames_ahead
 
 _SAME_PLACE = 0.6  # overlap at which two meshes are on one face
 _PATIENCE = 10  # frames for which a lost face is looked for where it was
@@ -49,11 +50,20 @@ class Detections:
     cut_off: list[np.ndarray]  # boxes
 
 
+@dataclass
+class _Ahead:
+    """Meshes for the coming frames, fitted in one batch on the bet that the face stays about where it is."""
+
+    around: Face
+    fits: list[Face] = field(default_factory=list)
+
+
 class Tracker:
     def __init__(self, detector: Detector, recogniser: Recogniser) -> None:
         self.detector, self.recogniser = detector, recogniser
         self.live: list[Track] = []
         self.numbers, self.shot = count(), 0
+        self.stride = frames_ahead(detector.mesher.engine.device)
 
     def cut(self) -> None:
         self.live, self.shot = [], self.shot + 1
@@ -61,8 +71,9 @@ class Tracker:
     def follow(self, frames: Sequence[Pixels], start: int, seen: Detections) -> Followed:
         """Track through frames numbered from `start`. `seen` is what the last of them shows."""
         found = Followed({track: {} for track in self.live})
-        for index, frame in enumerate(frames, start):
-            for track, face in self._step(frame, index):
+        ahead = {track: _Ahead(track.face) for track in self.live}
+        for index in range(start, start + len(frames)):
+            for track, face in self._step(frames[index - start :], index, ahead):
                 found.faces[track][index] = track.face = face
                 track.last = index
         end = start + len(frames) - 1
@@ -85,13 +96,21 @@ class Tracker:
             track.best = max([track.best, *((face.logit, index) for index, face in faces.items())])
         return found
 
-    def _step(self, frame: Pixels, index: int) -> list[tuple[Track, Face]]:
-        """Each face is looked for where it last was. Where two meshes meet, the one that moved less stays."""
-        fitted = self.detector.mesher.fit(frame, [window_around(track.face.mesh) for track in self.live])
+    def _step(self, frames: Sequence[Pixels], index: int, ahead: dict[Track, _Ahead]) -> list[tuple[Track, Face]]:
+        """Look for each face in the first of the frames. Where two meshes meet, the one that moved less stays."""
+
+        def look(around: Face) -> _Ahead:
+            batch = frames[: self.stride]
+            return _Ahead(around, self.detector.mesher.fit_each(batch, [window_around(around.mesh)] * len(batch)))
+
         moves = []
-        for track, face in zip(self.live, fitted, strict=True):
-            if face.logit > PRESENT and _moved(face, track.face) > 0.04:  # it was off-centre in its window
-                (face,) = self.detector.mesher.fit(frame, [window_around(face.mesh)])
+        for track in self.live:
+            if not ahead[track].fits:
+                ahead[track] = look(track.face)
+            face = ahead[track].fits.pop(0)
+            if face.logit > PRESENT and _moved(face, ahead[track].around) > 0.04:  # it was off-centre in its window
+                ahead[track] = look(face)
+                face = ahead[track].fits.pop(0)
             if face.logit > PRESENT and (moved := _moved(face, track.face)) < 0.3:
                 moves.append((moved + 0.1 * (index - 1 - track.last), track, face))
         kept: list[tuple[Track, Face]] = []

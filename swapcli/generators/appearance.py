@@ -1,6 +1,7 @@
 """A person's face in the atlas, with its lighting evened out and whatever the photo hides filled in."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -27,6 +28,14 @@ class Appearance:
     eyes: Tensor  # (B, 4, E, 2E), from `cut_eyes`
     resolution: float  # the crop size up to which the texture has detail
     _sizes: dict[int, Tensor] = field(default_factory=dict, init=False, repr=False)
+
+    def __getitem__(self, rows: slice) -> Self:
+        """Those who serve these rows of the targets."""
+        if len(self.shape) == 1:
+            return self
+        tensors = (self.shape, self.texture, self.direction, self.tone, self.eyes)
+        shape, texture, direction, tone, eyes = (each[rows] for each in tensors)
+        return type(self)(shape, texture, direction, tone, eyes, self.resolution)
 
     def seen_from(self, direction: Tensor, size: int) -> Tensor:
         """(B or 1, 3, size, size): the views nearest to the head directions (B, 3)."""

@@ -1,5 +1,6 @@
 """Steadying a swap over successive frames: the new face should move as the picture under it does."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,35 +30,45 @@ class Trail(NamedTuple):
     mesh: Tensor
 
 
-def deflicker(patch: Patch, crops: Crops, trail: Trail | None) -> Trail:
+def deflicker(patch: Patch, crops: Crops, earlier: Callable[[], Trail] | None) -> Trail:
     """In place: carry brightness from frame to frame along the optical flow of the crops."""
     size = min(crops.size, _SIZE)
     reals, drawn = resized(crops.image[:, 1:2], size), grey(resized(patch.colour, size))
-    steady = drawn.clone()
-    for real, shown, mesh in zip(reals.split(1), steady.split(1), crops.mesh.split(1), strict=True):
-        if trail:
-            earlier = resized(trail.real, size)
-            where = _origins(real, earlier)
-            missed = resized(real - sample(earlier, where), _GRID)
-            trust = torch.exp(-(blur(missed.abs(), 0.02) / _CHANGED).square()) * (1 - _stirring(mesh, trail.mesh))
-            light = resized(blur(missed, 0.15), size)  # a change in it comes through at once
-            shown.lerp_(sample(trail.shown, where, "bicubic") + light, resized(trust * _MEMORY, size))
-        trail = Trail(real, shown, mesh)
+    steady, mesh = drawn.clone(), crops.mesh
+    steps = _steps(reals[1:], reals[:-1], mesh[1:], mesh[:-1]) if len(crops) > 1 else []
+    if earlier:  # only what follows has to wait for the frames before
+        trail = earlier()
+        _carry(steady[:1], trail.shown, *_steps(reals[:1], resized(trail.real, size), mesh[:1], trail.mesh)[0])
+    for number, step in enumerate(steps):
+        _carry(steady[number + 1, None], steady[number, None], *step)
     patch.colour.add_(resized(steady - drawn, crops.size)).clamp_(0, 1)
-    return Trail(reals[-1:], steady[-1:], crops.mesh[-1:])
+    return Trail(reals[-1:], steady[-1:], mesh[-1:])
+
+
+def _carry(now: Tensor, then: Tensor, where: Tensor, light: Tensor, share: Tensor) -> None:
+    now.lerp_(sample(then, where, "bicubic") + light, share)
+
+
+def _steps(now: Tensor, then: Tensor, mesh_now: Tensor, mesh_then: Tensor) -> list[tuple[Tensor, ...]]:
+    """For each pair of frames: where each pixel was, how the light on it changed, and how much of it to carry on."""
+    size, where = now.shape[-1], _origins(now, then)
+    missed = resized(now - sample(then, where), _GRID)
+    trust = torch.exp(-(blur(missed.abs(), 0.02) / _CHANGED).square()) * (1 - _stirring(mesh_now, mesh_then))
+    maps = where, resized(blur(missed, 0.15), size), resized(trust * _MEMORY, size)
+    return list(zip(*(each.split(1) for each in maps), strict=True))
 
 
 def _origins(now: Tensor, then: Tensor) -> Tensor:
-    """(1, 2, S, S): where each pixel of one crop was in the other."""
-    planes = ((resized(each, FLOW_SIZE)[0, 0] * 255).byte().cpu().numpy() for each in (now, then))
-    flow = torch.from_numpy(np.moveaxis(optical_flow(*planes), 2, 0).copy()).to(now.device)
-    return pixel_grid(now.shape[-1], now.device) + resized(flow[None], now.shape[-1]) * (2 / FLOW_SIZE)
+    """(B, 2, S, S): where each pixel of some crops was in the others."""
+    planes = ((resized(each, FLOW_SIZE)[:, 0] * 255).byte().cpu().numpy() for each in (now, then))
+    flows = np.stack([np.moveaxis(flow, 2, 0) for flow in map(optical_flow, *planes)]) * np.float32(2 / FLOW_SIZE)
+    return pixel_grid(now.shape[-1], now.device) + resized(torch.from_numpy(flows).to(now.device), now.shape[-1])
 
 
 def _stirring(now: Tensor, then: Tensor) -> Tensor:
-    """(1, 1, 64, 64): 1 around lips or lids that are opening or closing, since a word or a blink must stay crisp."""
-    speed = ramp((gaps(now, _OPENINGS) - gaps(then, _OPENINGS)).abs()[0], 0.003, 0.014)
-    centres = now[0, torch.tensor(_OPENINGS, device=now.device), :2].mean(1)
+    """(B, 1, 64, 64): 1 around lips or lids that are opening or closing, since a word or a blink must stay crisp."""
+    speed = ramp((gaps(now, _OPENINGS) - gaps(then, _OPENINGS)).abs(), 0.003, 0.014)
+    centres = now[:, torch.tensor(_OPENINGS, device=now.device), :2].mean(2)
     reach = now.new_tensor([(0.24, 0.12), (0.16, 0.11), (0.16, 0.11)])
-    distance = ((pixel_grid(_GRID, now.device) - centres[..., None, None]) / reach[..., None, None]).square().sum(1)
-    return (ramp(distance, 1.3, 0.4) * speed[:, None, None]).amax(0)[None, None]
+    distance = ((pixel_grid(_GRID, now.device) - centres[..., None, None]) / reach[..., None, None]).square().sum(2)
+    return (ramp(distance, 1.3, 0.4) * speed[..., None, None]).amax(1, keepdim=True)

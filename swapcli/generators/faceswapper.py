@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.generators.appearance import appearance_from_codes, unwrap
+from swapcli.generators.appearance import Appearance, appearance_from_codes, unwrap
 from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.refine import corrected, view_of
+from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
@@ -31,15 +32,13 @@ class Coder:
         embedding = self.describe(crops.image, crops.mesh)[:, :EMBEDDING]
         return torch.cat([embedding, shape, texture, seen.tone.flatten(1)], 1)
 
-    def plain_render(self, code: Tensor, targets: Crops, look: Look) -> Layers:
+    def appearance(self, code: Tensor) -> Appearance:
         _, shape, texture, tone = code.split(COMPACT_CODE, 1)
-        return self.mesh.layers(
-            appearance_from_codes(shape, texture, tone[..., None, None], self.mesh.model), targets, look
-        )
+        return appearance_from_codes(shape, texture, tone[..., None, None], self.mesh.model)
 
-    def inputs(self, code: Tensor, layers: Layers, consecutive: bool = False) -> tuple[Tensor, ...]:
+    def inputs(self, code: Tensor, layers: Layers) -> tuple[Tensor, ...]:
         embedding, shape, *_ = code.split(COMPACT_CODE, 1)
-        render, target, guide, steering = view_of(layers, embedding, shape, self.describe, consecutive)
+        render, target, guide, steering = view_of(layers, embedding, shape, self.describe)
         return code.expand(len(guide), -1), torch.cat([render, target], 1), guide[:, 3:4], guide, steering
 
 
@@ -53,8 +52,11 @@ class CompactFaceSwapper(Generator[Tensor]):
 
     def render(self, identity: Tensor, targets: Crops, look: Look) -> Patch:
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
-            identity = torch.lerp(self.coder.encode(targets), identity, look.strength)
-        layers = self.coder.plain_render(identity, targets, replace(look, strength=1))
-        (output,) = self.engine(*self.coder.inputs(identity, layers, targets.consecutive))
+            own = self.coder.encode(targets)
+            identity = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, identity, look.strength)
+        appearance, whole = self.coder.appearance(identity), replace(look, strength=1)
+        layers = self.coder.mesh.layers(appearance, shown(targets), whole)
+        (output,) = self.engine(*self.coder.inputs(identity, layers))
         # A code holds less than a photo, so the first steps let the target's own skin give way gradually.
-        return corrected(layers, output, min(1, 2 * look.strength))[0]
+        correction = correction_of(output, layers.scene, min(1, 2 * look.strength))
+        return self.coder.mesh.render(appearance, targets, whole, correction)

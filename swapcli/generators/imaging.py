@@ -57,4 +57,5 @@ def ramp(values: Tensor, start: float, end: float) -> Tensor:
 
 
 def grey(colour: Tensor) -> Tensor:
-    return colour.mean(1, keepdim=True)
+    red, green, blue = colour.split(1, 1)  # twice as fast as `mean`
+    return (red + green).add_(blue).mul_(1 / 3)

@@ -5,6 +5,7 @@ symmetric; so the one-sided part of the difference is taken in some detail, and 
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -25,6 +26,9 @@ class Light:
     grade: Tensor  # (B, 3, 3), for the source's texture
     gain: Tensor  # (B, 3, 48, 48): exposure to add to it then, in the atlas
     tone: Tensor  # (B, 3, 1, 1): the target's skin
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self.grade[rows], self.gain[rows], self.tone[rows])
 
 
 def _lit_skin(crops: Crops, model: FaceModel) -> tuple[Tensor, Tensor]:

@@ -8,18 +8,21 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
+from swapcli.faces.topology import VERTICES
 from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.colour import recolour
+from swapcli.generators.correction import Correction
 from swapcli.generators.detail import grain, softened
 from swapcli.generators.eyes import draw_eyes, eye_rows, shut_lids
 from swapcli.generators.face_model import FaceModel, face_model
-from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
-from swapcli.generators.lighting import LIGHT_SIZE, relight
+from swapcli.generators.imaging import blur, pixel_grid, ramp, spread, to_colour, to_exposure
+from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
 from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized, sample
+from swapcli.runtime import batch_size
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,37 @@ class MeshGenerator(Generator[Appearance]):
     def identify(self, photos: Sequence[Crops]) -> Appearance:
         return one_person([appearance_of(photo, self.model) for photo in photos])
 
-    def render(self, identity: Appearance, targets: Crops, look: Look) -> Patch:
-        layers = self.layers(identity, targets, look)
-        return Patch(layers.flattened(layers.face, look.strength).clamp(0, 1), layers.alpha)
+    def render(self, identity: Appearance, targets: Crops, look: Look, correction: Correction | None = None) -> Patch:
+        """`correction` is a network's, for these targets or for their key frames."""
+        correction = correction and correction.for_nudged(len(targets))
+        scene, direction, light = self._set(identity, targets, look, correction)
+        patch = Patch(torch.empty_like(targets.image), torch.empty_like(targets.image[:, :1]))
+        step = batch_size(targets.image.device, targets.size)
+        for rows in (slice(start, start + step) for start in range(0, len(targets), step)):
+            layers = self._paint(identity[rows], targets[rows], look, scene[rows], direction[rows], light[rows])
+            face = correction[rows].shaded(layers.face) if correction else layers.face
+            torch.clamp(layers.flattened(face, (correction or look).strength), 0, 1, out=patch.colour[rows])
+            patch.alpha[rows] = layers.alpha
+        return patch
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
-        size, atlas = targets.size, self.model.atlas
+        return self._paint(source, targets, look, *self._set(source, targets, look))
+
+    def _set(
+        self, source: Appearance, targets: Crops, look: Look, correction: Correction | None = None
+    ) -> tuple[Scene, Tensor, Light]:
+        """All that is worked out at a low resolution. The tensor is where each head points."""
         offsets, direction = self.reshape(source, targets)
-        scene = stage(targets, offsets * look.strength, atlas)
+        offsets = offsets * look.strength
+        if correction:
+            offsets += correction.nudges(targets.mesh[:, :VERTICES] + offsets)
         light = relight(source.seen_from(direction, LIGHT_SIZE), targets, self.model)
+        return stage(targets, offsets, self.model.atlas), direction, light
+
+    def _paint(
+        self, source: Appearance, targets: Crops, look: Look, scene: Scene, direction: Tensor, light: Light
+    ) -> Layers:
+        size, atlas = targets.size, self.model.atlas
         image, alpha, shift = targets.image, scene.moved, torch.zeros_like(light.tone)
         if look.skin == "source":
             skin, shift = _all_skin(targets.parts), (source.tone - light.tone) * look.strength
@@ -79,8 +104,15 @@ class MeshGenerator(Generator[Appearance]):
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
-        # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's own.
-        opacity[rows] *= 1 - shut_lids(targets.mesh, uv[rows]) * ramp(from_eyes, -0.11, -0.05)
+        # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's, in the new tone.
+        if (shut := shut_lids(targets.mesh, uv[rows])).any():
+            own, lids = (
+                to_exposure(target.clamp(0, 1)),
+                ramp(sample(atlas.depth("eyes", 256), resized(uv, 64)), 0, -0.04),
+            )
+            own += resized(spread(resized(exposure - own, 64), lids, 0.035), size)
+            exposure[rows] = torch.lerp(exposure[rows], own[rows], shut * ramp(from_eyes, -0.11, -0.05))
+            opacity[rows] *= 1 - shut * ramp(from_eyes, -0.055, -0.02)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
         face = to_colour(exposure)
         if not targets.consecutive:

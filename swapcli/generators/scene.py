@@ -1,6 +1,7 @@
 """A target with its new face shape: where everything moves, and what may be painted."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -26,6 +27,9 @@ class Scene:
     on_mesh: Tensor
     visible: Tensor  # 1 where the face shows, 0 where something is in front of it
     moved: Tensor  # 1 wherever the flow changes the picture
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(*(field[rows] for field in vars(self).values()))
 
     def origins(self, size: int) -> Tensor:
         """(B, 2, size, size): sampling the target there gives it its new shape."""

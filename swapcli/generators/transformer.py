@@ -8,10 +8,11 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.correction import correction_of
 from swapcli.generators.correspondence import picture_of_matches
 from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.refine import View, corrected, view_of
+from swapcli.generators.view import View, shown, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
@@ -34,13 +35,13 @@ class CompactTransformer(Generator[Identity]):
 
     def _look_at(self, identity: Identity, targets: Crops, look: Look) -> tuple[Layers, View]:
         appearance, description = identity
-        layers = self.mesh.layers(appearance, targets, look)
-        return layers, view_of(layers, description, appearance.shape, self.describe, targets.consecutive)
+        layers = self.mesh.layers(appearance, shown(targets), look)
+        return layers, view_of(layers, description, appearance.shape, self.describe)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
         layers, view = self._look_at(identity, targets, look)
         output, _ = self.engine(*transformer_inputs(view))
-        return corrected(layers, output, look.strength)[0]
+        return self.mesh.render(identity[0], targets, look, correction_of(output, layers.scene, look.strength))
 
     def correspondence(self, identity: Identity, target: Crops) -> Tensor:
         _, view = self._look_at(identity, target, Look())

@@ -21,7 +21,6 @@ from swapcli.pipeline.sources import Sources
 from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.script import Cue
 from swapcli.resample import resized
-from swapcli.runtime import batch_size
 
 _LARGEST_CROP = 1024
 
@@ -67,12 +66,8 @@ class Renderer:
             [(done.frames[index], face) for index, face in faces.items()], size, self.models.parser, consecutive=True
         )
         crops = replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device))
-        identity, step = self.sources.identity(role.source), batch_size(self.models.device, size)
-        patch = Patch(torch.empty_like(crops.image), torch.empty_like(crops.image[:, :1]))
-        for rows in (slice(start, start + step) for start in range(0, len(crops), step)):
-            part = self.models.generator.render(identity, crops[rows], self.look)
-            patch.colour[rows], patch.alpha[rows] = part.colour, part.alpha
-        cue.end.set_result(deflicker(patch, crops, cue.start.result() if cue.start else None))
+        patch = self.models.generator.render(self.sources.identity(role.source), crops, self.look)
+        cue.end.set_result(deflicker(patch, crops, cue.start.result if cue.start else None))
         matrices = [alignment(face.mesh) for face in faces.values()]
         for index, placed in zip(faces, place(patch, matrices, done.frames[cue.swap[0]].shape), strict=True):
             done.lay(index, placed, role.number, "swapped")

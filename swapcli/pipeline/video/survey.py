@@ -3,7 +3,8 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from swapcli.faces.detect import SMALLEST, WORKING_FACE, Detector, Proposal
 from swapcli.faces.mesh import Face
 from swapcli.faces.people import Person, people_of
 from swapcli.faces.steady import motion_of
-from swapcli.faces.track import Detections, Track, Tracker
+from swapcli.faces.track import Detections, Followed, Track, Tracker
 from swapcli.media import content
 from swapcli.media.video.clip import Clip
 from swapcli.media.video.frame import Frame
@@ -36,6 +37,15 @@ class _Run:
     frames: list[Frame]
     after_cut: bool
     checked: bool  # for content
+
+
+@dataclass
+class _Tracked:
+    frames: list[Frame]
+    start: int
+    shot: int
+    before: Frame | None  # the frame before these, in the same shot
+    found: Followed
 
 
 def is_surveyed(database: sqlite3.Connection) -> bool:
@@ -66,9 +76,7 @@ class Survey:
             raise NoFaceError(f"{self.clip.path}: no face found")
 
     def _follow(self, models: Models, runs: Iterator[_Run], thorough: bool) -> None:
-        tracker, tracks, start = Tracker(models.detector, models.recogniser), {}, 0
-
-        recent: list[Frame | None] = []
+        """Detection runs ahead of the tracker on other threads, and the optical flow behind it."""
 
         def inspect(run: _Run) -> tuple[_Run, Detections]:
             frame = run.frames[-1]
@@ -78,34 +86,37 @@ class Survey:
             proposals = _detect(models.detector, frame, thorough or run.after_cut, run.after_cut)
             return run, Detections(proposals, _cut_off(models.detector, frame) if thorough else [])
 
+        tracks: dict[int, Track] = {}
+        tracked = _tracked(Tracker(models.detector, models.recogniser), in_parallel(inspect, runs, most=2))
         with progress(f"Finding faces in {self.clip.path.name}", "frames") as update:
-            for run, seen in in_parallel(inspect, runs, most=2):
-                if run.after_cut:
-                    tracker.cut()
-                recent = [None if run.after_cut else recent[-1], *run.frames]
-                found, end = tracker.follow(run.frames, start, seen), start + len(run.frames)
-                times = [
-                    (index, frame.time - self.clip.origin, tracker.shot)
-                    for index, frame in enumerate(run.frames, start)
-                ]
-                self.database.executemany("INSERT INTO frames VALUES (?, ?, ?)", times)
-                for track, faces in found.faces.items():
-                    tracks[track.number] = track
-                    for index, face in faces.items():
-                        (face,) = models.detector.polish(run.frames[index - start], [face])
-                        before = recent[index - start]
-                        motion = motion_of(face.mesh, run.frames[index - start], before).tobytes() if before else None
-                        row = (index, track.number, face.logit, face.mesh.tobytes(), motion)
-                        self.database.execute("INSERT INTO faces VALUES (?, ?, ?, ?, ?)", row)
-                doubts = [(start, end + _RUN_FRAMES - 1, json.dumps(box.tolist())) for box in found.doubts]
-                self.database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", doubts)
-                start = end
-                update(end, round(self.clip.length * self.clip.rate) or None)
+            for run in in_parallel(partial(_measured, models.detector), tracked, most=4):
+                self._record(run)
+                tracks |= {track.number: track for track in run.found.faces}
+                update(run.start + len(run.frames), round(self.clip.length * self.clip.rate) or None)
         rows = (
             (json.dumps(vars(track) | {"face": track.face.mesh}, default=np.ndarray.tolist),)
             for track in tracks.values()
         )
         self.database.executemany("INSERT INTO tracks VALUES (?)", rows)
+
+    def _record(self, run: _Tracked) -> None:
+        times = [(index, frame.time - self.clip.origin, run.shot) for index, frame in enumerate(run.frames, run.start)]
+        self.database.executemany("INSERT INTO frames VALUES (?, ?, ?)", times)
+        faces = [
+            (
+                index,
+                track.number,
+                face.logit,
+                face.mesh.tobytes(),
+                None if face.motion is None else face.motion.tobytes(),
+            )
+            for track, seen in run.found.faces.items()
+            for index, face in seen.items()
+        ]
+        self.database.executemany("INSERT INTO faces VALUES (?, ?, ?, ?, ?)", faces)
+        until = run.start + len(run.frames) + _RUN_FRAMES - 1
+        doubts = [(run.start, until, json.dumps(box.tolist())) for box in run.found.doubts]
+        self.database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", doubts)
 
     def faces(self, track: Track, first: int, last: int) -> dict[int, Face]:
         query = "SELECT frame, logit, mesh, motion FROM faces WHERE track = ? AND frame BETWEEN ? AND ?"
@@ -133,6 +144,27 @@ class Survey:
     def time_of(self, frame: int) -> float:
         """Seconds from the clip's beginning."""
         return round(self.database.execute("SELECT time FROM frames WHERE frame = ?", (frame,)).fetchone()[0], 3)
+
+
+def _tracked(tracker: Tracker, runs: Iterable[tuple[_Run, Detections]]) -> Iterator[_Tracked]:
+    start, before = 0, None
+    for run, seen in runs:
+        if run.after_cut:
+            tracker.cut()
+            before = None
+        yield _Tracked(run.frames, start, tracker.shot, before, tracker.follow(run.frames, start, seen))
+        start, before = start + len(run.frames), run.frames[-1]
+
+
+def _measured(detector: Detector, run: _Tracked) -> _Tracked:
+    """Give its faces their final landmarks, and their motion."""
+    pairs = dict(enumerate(zip(run.frames, [run.before, *run.frames], strict=False), run.start))
+    for faces in run.found.faces.values():
+        for index in faces:
+            frame, before = pairs[index]
+            (face,) = detector.polish(frame, [faces[index]])
+            faces[index] = replace(face, motion=motion_of(face.mesh, frame, before) if before else None)
+    return run
 
 
 def _detect(detector: Detector, frame: Frame, thorough: bool, turned_too: bool) -> list[Proposal]:

@@ -14,12 +14,13 @@ from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import RIGID
 from swapcli.generators.appearance import Appearance, appearance_of
 from swapcli.generators.base import Look
+from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
 from swapcli.generators.faceswapper import Coder
 from swapcli.generators.imaging import blur, grey
 from swapcli.generators.mesh import Layers
-from swapcli.generators.refine import SIZE, WINDOW, corrected, view_of
 from swapcli.generators.reframe import arcface_crops
 from swapcli.generators.transformer import transformer_inputs
+from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
 from swapcli.networks.critics import PatchCritic
 from swapcli.resample import resized, sample
@@ -46,9 +47,9 @@ def _start_at_zero(layer: nn.Module) -> None:
         nn.init.zeros_(weight)
 
 
-def _disturbance(mesh: Tensor, flow: Tensor) -> Tensor:
+def _disturbance(mesh: Tensor, correction: Correction) -> Tensor:
     """How much a flow turns the head, changes the expression and crumples the face: cheap ways to gain likeness."""
-    moved = mesh - F.pad(sample(flow, mesh[..., :2].mT[..., None])[..., 0].mT, (0, 1))
+    moved, flow = mesh + correction.nudges(mesh), correction.flow
     turn, _ = rigid_fit(moved[:, list(RIGID)], mesh[:, list(RIGID)])
     strain = torch.stack(torch.gradient(flow, spacing=2 / flow.shape[-1], dim=(2, 3)))
     return (gaps(moved) - gaps(mesh)).abs().mean() + (turn - turn.mT).abs().mean() + 4 * strain.square().mean()
@@ -121,9 +122,11 @@ class CompactRecipe(PairRecipe):
             targets = self.crops({name: stacked(name) for name in batch if name.startswith("target")}, "target", SIZE)
         layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
         with self.geometry():
-            patch, flow = corrected(layers, output)
-            swapped, rebuilt = torch.lerp(targets.image, patch.colour, patch.alpha).chunk(2)
-            disturbance = _disturbance(layers.scene.mesh[: len(swapped)], flow[: len(swapped)])
+            correction = correction_of(output, layers.scene)
+            # Drawing a nudged mesh has no gradient, so here the flow moves the finished picture.
+            colour = sample(layers.flattened(correction.shaded(layers.face), 1), correction.origins(), "bicubic")
+            swapped, rebuilt = torch.lerp(targets.image, colour.clamp(0, 1), layers.alpha).chunk(2)
+            disturbance = _disturbance(layers.scene.mesh[: len(swapped)], correction[: len(swapped)])
         real, wanted = targets.image.chunk(2)
         render = torch.lerp(layers.target, layers.face, layers.opacity)[: len(real)]
         pictures = {"swapped": swapped, "rebuilt": rebuilt, "real": real, "wanted": wanted, "render": render}
@@ -135,7 +138,9 @@ class CompactRecipe(PairRecipe):
         judged = grey(swapped) + (swapped - grey(swapped)).detach()
         stored = (batch[f"{role} likeness"][:, 0].float().split(self.widths, 1) for role in ("source", "target"))
         unlike, leaks = [], []
-        readings = zip([F.normalize, *self.traits], self.likeness.perturbed(judged, batch["mesh"]), *stored, strict=False)
+        readings = zip(
+            [F.normalize, *self.traits], self.likeness.perturbed(judged, batch["mesh"]), *stored, strict=False
+        )
         for read, *faces in readings:
             ours, source, target = map(read, faces)
             unlike.append(1 - (ours * source).sum(1).mean())
@@ -195,7 +200,7 @@ class CompactTransformerRecipe(CompactRecipe):
         appearance = Appearance(shape, texture, 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
         with self.geometry():
             layers = self.coder.mesh.layers(appearance, targets, Look())
-            view = view_of(layers, sources["description"], shape, self.coder.describe, consecutive=False)
+            view = view_of(layers, sources["description"], shape, self.coder.describe)
         return layers, self.transformer(*transformer_inputs(view))[0]
 
     def losses(self, batch: Tensors) -> Tensors:
@@ -223,6 +228,6 @@ class CompactFaceSwapperRecipe(CompactRecipe):
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         with self.geometry():
-            layers = self.coder.plain_render(sources["code"], targets, Look())
+            layers = self.coder.mesh.layers(self.coder.appearance(sources["code"]), targets, Look())
             inputs = self.coder.inputs(sources["code"], layers)
         return layers, self.swapper(*inputs)

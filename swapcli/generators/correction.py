@@ -1,0 +1,76 @@
+"""What a compact network does to a mesh render: a flow, a gate on detail and an exposure.
+
+The networks work on the face's part of a 128 px crop and only correct, so fine detail stays at the target's resolution.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from swapcli.generators.imaging import blur, grey, pixel_grid, ramp
+from swapcli.generators.scene import Scene
+from swapcli.resample import resized, sample, stretched
+
+SIZE = 128
+WINDOW = np.s_[..., 28:124, 16:112]  # the part of that crop which the networks see
+_AROUND = (16, 16, 28, 4)
+_MOST_FLOW = 0.05
+_TINT = 0.3  # colour counts for less than brightness, since a stain shows more than a shadow
+
+
+@dataclass(frozen=True)
+class Correction:
+    flow: Tensor  # (B, 2, 32, 32)
+    shading: Tensor  # (B, 4, 128, 128): the gate, then the exposure
+    strength: float  # how far the face covers the target
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, flow=self.flow[rows], shading=self.shading[rows])
+
+    def origins(self) -> Tensor:
+        """(B, 2, 128, 128): sampling a picture there carries out the flow."""
+        return pixel_grid(SIZE, self.flow.device) + resized(self.flow, SIZE)
+
+    def nudges(self, mesh: Tensor) -> Tensor:
+        """The flow as a move of the vertices (B, V, 3), which spares a large picture another resampling."""
+        return F.pad(-sample(self.flow, mesh[..., :2].mT[..., None])[..., 0].mT, (0, 1))
+
+    def for_nudged(self, count: int) -> Self:
+        """For a mesh that has been nudged already, and gliding over `count` frames."""
+        shading = sample(self.shading, self.origins())
+        return replace(self, flow=stretched(self.flow, count), shading=stretched(shading, count))
+
+    def shaded(self, face: Tensor) -> Tensor:
+        gate, exposure = self.shading.split((1, 3), 1)
+        small = resized(face, SIZE)
+        broad = blur(small, 0.025).clamp(0, 1)
+        # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.
+        less, more = gate.clamp_max(0), gate.clamp_min(0)
+        slope = (broad + 0.04) * (1.15 - broad)  # of `to_colour`
+        change = torch.cat([1 + less, exposure * slope - less * broad + more * grey(small - broad)], 1)
+        change = resized(change, face.shape[-1])
+        return torch.addcmul(change[:, 1:], change[:, :1], face)
+
+
+@cache
+def _fade(device: torch.device) -> Tensor:
+    """Corrections die out towards the window's edge."""
+    return ramp(pixel_grid(96, device).abs().amax(1, keepdim=True), 1, 0.9)
+
+
+def correction_of(output: Tensor, scene: Scene, strength: float = 1) -> Correction:
+    """From a network's output (B, 6, 96, 96). Zero changes nothing."""
+    flow, gate, exposure = F.pad(output.float() * _fade(output.device), _AROUND).split((2, 1, 3), 1)
+    # Seen large, a network's single pixels are a chequerboard, its fine colour is noise, and shading on the outline
+    # is a second jaw line.
+    inner = resized(ramp(blur(resized(scene.on_mesh, 64), 0.045), 0.7, 1), SIZE)
+    bright, tint = blur(grey(exposure), 0.011), blur(resized(exposure - grey(exposure), 64), 0.035)
+    shading = torch.cat([(blur(gate, 0.016) * inner).tanh(), (bright + _TINT * resized(tint, SIZE)) * inner], 1)
+    # The flow moves the outline too, but nothing that crosses the face.
+    free = ramp(blur(resized(scene.moved, 32), 0.05), 0.7, 1)
+    return Correction(blur(resized(flow, 32), 0.04).tanh() * free * (_MOST_FLOW * strength), shading, strength)

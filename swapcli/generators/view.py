@@ -1,0 +1,52 @@
+"""What the compact networks see of a mesh render."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.generators.correction import SIZE, WINDOW
+from swapcli.generators.describe import Describer
+from swapcli.generators.imaging import spread
+from swapcli.generators.mesh import Layers
+from swapcli.networks.faceswapper import EMBEDDING
+from swapcli.resample import resized, stretched
+
+_KEY_FRAMES = 4  # apart, at most
+
+
+class View(NamedTuple):
+    """Maps are (B, C, 96, 96), and pictures are in [-1, 1]."""
+
+    render: Tensor
+    target: Tensor  # blurred until only light and broad expression are left: shown more, a network copies the face
+    guide: Tensor  # atlas x and y, opacity, where the mesh is, and the head's direction
+    steering: Tensor  # for `Steering`
+
+
+def shown(targets: Crops) -> Crops:
+    """The targets at the networks' size. Of a video they see key frames: a correction that glides is steadier."""
+    if targets.consecutive:
+        last = len(targets) - 1
+        targets = targets[torch.linspace(0, last, math.ceil(last / _KEY_FRAMES) + 1).round().long()]
+    return replace(targets, image=resized(targets.image, SIZE))
+
+
+def view_of(layers: Layers, description: Tensor, shape: Tensor, describe: Describer) -> View:
+    """Of layers at 128 px. `description` and `shape` are the source's; the first may stop after the embedding."""
+    target, opacity, scene = layers.target, layers.opacity, layers.scene
+    render, count = torch.lerp(target, layers.face, opacity).clamp_(0, 1), len(target)
+    hidden = resized(spread(resized(target, 64), resized(opacity, 64) + 1e-3, 0.04, doubt=1e-6), SIZE)
+    direction = 2 * layers.direction[:, :2, None, None].expand_as(scene.uv)
+    guide = torch.cat([scene.uv, opacity, scene.on_mesh, direction], 1)
+
+    # A small network cannot tell how like the source a render is, so the encoder tells it. In video, the answer
+    # glides from the first frame's to the last one's.
+    rows = [0, -1] if layers.moving and count > 2 else list(range(count))
+    seen = describe(render[rows], scene.mesh[rows], mirror=False)[:, : description.shape[1]]
+    lacking = description - stretched(seen, count)
+    steering = torch.cat([description[:, :EMBEDDING].expand(count, -1), lacking, shape.expand(count, -1)], 1)
+    return View(render[WINDOW] * 2 - 1, torch.lerp(target, hidden, opacity)[WINDOW] * 2 - 1, guide[WINDOW], steering)
