@@ -67,8 +67,10 @@ def correction_of(output: Tensor, scene: Scene, strength: float = 1) -> Correcti
     """From a network's output (B, 6, 96, 96). Zero changes nothing."""
     flow, gate, exposure = F.pad(output.float() * _fade(output.device), _AROUND).split((2, 1, 3), 1)
     # Seen large, a network's single pixels are a chequerboard, its fine colour is noise, and shading on the outline
-    # is a second jaw line.
-    inner = resized(ramp(blur(resized(scene.on_mesh, 64), 0.045), 0.7, 1), SIZE)
+    # is a second jaw line. Above the brows it would paint the source's hairline.
+    across, down = resized(scene.uv, 64).split(1, 1)
+    below_brows = ramp(down - 0.16 * across.square(), -0.78, -0.62)
+    inner = resized(ramp(blur(resized(scene.on_mesh, 64), 0.045), 0.7, 1) * below_brows, SIZE)
     bright, tint = blur(grey(exposure), 0.011), blur(resized(exposure - grey(exposure), 64), 0.035)
     shading = torch.cat([(blur(gate, 0.016) * inner).tanh(), (bright + _TINT * resized(tint, SIZE)) * inner], 1)
     # The flow moves the outline too, but nothing that crosses the face.
