@@ -24,6 +24,11 @@ from swapcli.training.sources import VALIDATION, list_photos
 
 INNER_FACE = (1, 2, 4, 5, 6, 7, 10, 11, 12)  # CelebAMask-HQ's classes; glasses are not among them
 PHOTOS = [data.coffee(), data.chelsea(), data.rocket(), *(np.dstack([grey()] * 3) for grey in (data.brick, data.coins))]
+OTHER_PHOTOS = [
+    data.immunohistochemistry(),
+    data.retina(),
+    *(np.dstack([grey()] * 3) for grey in (data.gravel, data.moon)),
+]
 
 
 def unfamiliar(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -43,17 +48,30 @@ def unfamiliar(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     return photo[top : top + SIZE, left : left + SIZE], mask > 0
 
 
+def other(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Further surfaces, cut to a star, a comb or a crescent. No result on these has shaped the training."""
+    photo = OTHER_PHOTOS[random.integers(len(OTHER_PHOTOS))]
+    top, left = (random.integers(side - SIZE) for side in photo.shape[:2])
+    points = (np.mgrid[:SIZE, :SIZE].T - random.integers(70, 186, 2)) @ (1, 1j) * np.exp(1j * random.uniform(0, 7))
+    masks = [
+        abs(points) < 42 + 18 * np.cos(5 * np.angle(points)),
+        (abs(points.real) < 55) & (abs(points.imag) < 40) & ((points.imag > 15) | (points.real % 28 < 14)),
+        (abs(points) < 55) & (abs(points - 30) > 45),
+    ]
+    return photo[top : top + SIZE, left : left + SIZE], masks[random.integers(3)]
+
+
 def main(folder: str, weights: str | None = None) -> None:
     torch.set_num_threads(1)
     faces, parser = FaceSet(list_photos(folder, Path(), VALIDATION), CPU), FaceParser(CPU, weights)
     assert faces.labels is not None
     random = np.random.default_rng(0)
-    for name in ("plain", "occluded"):
+    for name, occluder in {"plain": None, "occluded": unfamiliar, "other occluders": other}.items():
         scores, seconds = [], []
         for crop, labels in zip(faces.crops, faces.labels, strict=True):
             image, truth = np.array(crop), np.isin(labels, INNER_FACE)
-            if name == "occluded":
-                surface, mask = unfamiliar(random)
+            if occluder:
+                surface, mask = occluder(random)
                 image[mask], truth[mask] = surface[mask], False
             pixels = as_images(torch.from_numpy(image)[None]).contiguous()
             start = time.perf_counter()

@@ -14,6 +14,8 @@ from swapcli import Choice, Swapper, VideoOptions
 from swapcli.evaluation.judges import choose_judge
 from swapcli.faces.align import alignment, cut
 from swapcli.faces.mesh import Face
+from swapcli.generators.conceal import concealed
+from swapcli.generators.paste import paste
 from swapcli.media.formats import pictures_in
 from swapcli.media.video.clip import Clip
 
@@ -34,6 +36,11 @@ def unexplained(before: list[np.ndarray], after: list[np.ndarray]) -> np.ndarray
     return np.array([np.abs(old - new)[INNER].mean() for old, new in zip(moved, after, strict=True)])
 
 
+def blurred_copy(pixels: np.ndarray, face: Face) -> np.ndarray:
+    paste(result := pixels.copy(), concealed(pixels / np.float32(255), face.box))
+    return result
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source")
@@ -45,16 +52,18 @@ def main() -> None:
     swapper, options = Swapper(arguments.generator), VideoOptions(force=True)
     models = swapper.models
     judge = choose_judge("dlib", models.device)
-    strangers = np.array(
-        [judge.embed(picture.rgb8(), faces[0]) for picture, faces in map(models.read, pictures_in(arguments.strangers))]
-    )
+    portraits = [(picture.rgb8(), faces[0]) for picture, faces in map(models.read, pictures_in(arguments.strangers))]
+    # To dlib, any blur is somewhat like a covered face. So a blurred frame's control is strangers, blurred alike.
+    strangers = np.array([judge.embed(pixels, face) for pixels, face in portraits])
+    blurred_strangers = np.array([judge.embed(blurred_copy(pixels, face), face) for pixels, face in portraits])
 
-    print("clip\tflicker\tleast change in a face\tanonymised match\tstranger match\tblurred frames")
+    print("clip\tflicker\tleast change in a face\tanonymised match\tstranger match\t...treated alike\tblurred frames")
     for clip in arguments.clips:
         (swapped,) = swapper.video(
             arguments.source, [clip], arguments.o / "swapped", choice=Choice("all"), options=options
         )
         (hidden,) = swapper.video(None, [clip], arguments.o / "hidden", options=options)
+        blurred = {n for span in hidden.blurred if span.person for n in range(span.first_frame, span.last_frame + 1)}
         residual, changes, matches, chance, last, faces, real = np.zeros(2), [], [], [], None, [], []
         for index, frames in enumerate(
             zip(*(Clip(path).frames() for path in (clip, swapped.output, hidden.output)), strict=True)
@@ -68,17 +77,19 @@ def main() -> None:
                     known = min(real, key=lambda other: np.linalg.norm(other - own), default=own)
                     real.append(own)
                     matches.append(np.linalg.norm(judge.embed(anonymous, face) - known) < judge.threshold)
-                    chance.append((np.linalg.norm(strangers - known, axis=1) < judge.threshold).mean())
+                    distances = (np.linalg.norm(each - known, axis=1) for each in (strangers, blurred_strangers))
+                    plain, alike = ((each < judge.threshold).mean() for each in distances)
+                    chance.append((plain, alike if index in blurred else plain))
             for face in faces:
                 now = [face_in(picture, face) for picture in (original, result)]
                 changes.append(cv2.absdiff(*now)[INNER].mean())
                 if last:
                     residual += unexplained([face_in(picture, face) for picture in last], now)
             last = original, result
-        blurred = len({n for span in hidden.blurred for n in range(span.first_frame, span.last_frame + 1)})
+        plain, alike = np.mean(chance, 0)
         print(
             f"{clip.name}\t{residual[1] / residual[0]:.2f}\t{min(changes) / np.median(changes):.0%} of the median\t"
-            f"{sum(matches)} of {len(matches)}\t{np.mean(chance):.1%}\t{blurred} of {hidden.frames}"
+            f"{sum(matches)} of {len(matches)}\t{plain:.1%}\t{alike:.1%}\t{len(blurred)} of {hidden.frames}"
         )
 
 

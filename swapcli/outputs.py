@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -50,14 +50,18 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> No
 
 
 @contextmanager
-def reserved(outputs: Sequence[Path], force: bool) -> Iterator[None]:
-    """Refuse outputs that exist, and keep other runs off the first until the block has written them."""
-    try:
-        lock = FileLock(cache_dir("locks") / fingerprint(outputs[0].resolve()), timeout=0).acquire()
-    except Timeout as error:
-        raise SwapError(f"{outputs[0]}: another swapcli is writing it") from error
-    with lock:
+def reserved(outputs: Sequence[Path], force: bool, numbered: Sequence[Path] = ()) -> Iterator[None]:
+    """Refuse outputs that exist, and keep other runs off them until the block has written them.
+
+    `numbered` pictures that go with them are too many to lock, and are only checked.
+    """
+    with ExitStack() as locks:
         for output in outputs:
+            try:
+                locks.enter_context(FileLock(cache_dir("locks") / fingerprint(output.resolve()), timeout=0))
+            except Timeout as error:
+                raise SwapError(f"{output}: another swapcli is writing it") from error
+        for output in (*outputs, *numbered):
             if output.is_dir():
                 raise UsageError(f"{output}: is a folder")
             if output.exists() and not force:

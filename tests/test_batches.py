@@ -24,10 +24,18 @@ def test_the_example_pair_takes_the_sources_likeness(cli, likeness):
     assert likeness(TARGET, SOURCE) < SAME_PERSON < likeness("grace_hopper.swapped.jpg", SOURCE)
 
 
-@pytest.mark.parametrize("command", [("swap", SOURCE, TARGET), ("progressive",), ("faces", TARGET)])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("swap", SOURCE, TARGET, "-o"),
+        ("swap", SOURCE, TARGET, "--matte"),
+        ("progressive", "-o"),
+        ("faces", TARGET, "-o"),
+    ],
+)
 def test_an_output_that_another_run_is_making_is_left_to_it(cli, command):
     with reserved([Path("out.png")], force=False):
-        assert "another swapcli" in cli(*command, "-o", "out.png", "--force", code=1).err
+        assert "another swapcli" in cli(*command, "out.png", "--force", code=1).err
     assert not os.listdir()
 
 

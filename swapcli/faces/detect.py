@@ -81,7 +81,8 @@ class Detector:
         shrink = WORKING_FACE / smallest
         if min(picture.shape[:2]) * shrink < WORKING_FACE + 1:
             return []
-        small = np.rot90(cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), turns)
+        how = cv2.INTER_AREA if shrink < 0.5 else cv2.INTER_LINEAR
+        small = np.rot90(cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=how), turns)
         proposals = []
         for box, five in zip(*self.mtcnn(small), strict=True):
             marks = _turn_back(np.vstack([box.reshape(2, 2), five]).astype(float), small.shape, turns)

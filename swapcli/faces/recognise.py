@@ -104,15 +104,19 @@ def _facenet() -> nn.Module:
     return nn.Sequential(nn.Upsample(160, mode="bilinear"), network)
 
 
+def both_ways(engine: Engine, crops: Tensor) -> list[Tensor]:
+    """Each output for ArcFace crops in [-1, 1], as the mean over the face and its mirror image."""
+    return [output.unflatten(0, (2, -1)).mean(0) for output in engine(torch.cat([crops, crops.flip(3)]))]
+
+
 class Recogniser:
     def __init__(self, device: torch.device, choice: str | None = None) -> None:
         self.model = recogniser_model(choice)
         self.engine = Engine(self.model.key, self.model.build, device)
 
     def embed_crops(self, crops: Tensor) -> Tensor:
-        """Unit vectors for ArcFace crops in [0, 1]. Each is the mean over the face and its mirror image."""
-        (both,) = self.engine(torch.cat([crops, crops.flip(3)]) * 2 - 1)
-        return F.normalize(F.normalize(both).unflatten(0, (2, -1)).sum(0))
+        """Unit vectors for ArcFace crops in [0, 1]."""
+        return F.normalize(both_ways(self.engine, crops * 2 - 1)[0])
 
     def embed(self, pixels: Pixels, faces: Sequence[Face]) -> np.ndarray:
         crops = np.stack([cut(pixels, alignment(face.mesh, ARCFACE_TEMPLATE), SIZE) for face in faces])

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from swapcli.faces.recognise import both_ways
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.faceswapper import EMBEDDING, compact_encoder
 from swapcli.runtime import Engine
@@ -32,6 +33,5 @@ class Describer:
         With `mirror`, it is the mean over the face and its mirror image.
         """
         crops = arcface_crops(image, mesh) * 2 - 1
-        outputs = self.engine(torch.cat([crops, crops.flip(3)]) if mirror else crops)
-        embedding, features = (output.unflatten(0, (-1, len(crops))).mean(0) for output in outputs)
+        embedding, features = both_ways(self.engine, crops) if mirror else self.engine(crops)
         return torch.cat([F.normalize(embedding) * EMBEDDING**0.5, features], 1)

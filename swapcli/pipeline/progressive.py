@@ -44,7 +44,7 @@ def progressive(
     if paths[0].suffix.lower() not in CONTAINERS:
         written_format(paths[0])
     protect_inputs(paths, [target, *files_of(source), *photos.choice.references])
-    with reserved(paths, force):
+    with reserved(paths[:1], force, paths[1:]):
         _write(photos, source, target, paths, steps)
     return paths
 

@@ -61,6 +61,9 @@ def thing(other_photo: np.ndarray, skin: np.ndarray, random: Generator) -> Layer
         for _ in range(random.integers(1, 4)):
             path = centre + random.normal(0, 70, (random.integers(2, 5), 2))
             cv2.polylines(mask, [path.astype(np.int32)], False, 255, int(random.integers(3, 20)))
+    if shape < 0.7 and random.random() < 0.5:  # the face shows through gaps, as it does between fingers
+        mask = np.asarray(cv2.dilate(mask, np.ones((21, 21), np.uint8)))
+        mask[smooth_noise(random, SIZE, int(random.integers(7, 16)))[..., 0] > random.uniform(0, 0.6)] = 0
     surface = _surface(other_photo, random)
     if random.random() < 0.35:  # wood, paper, fur and food are close to skin in colour, and differ only in texture
         shift = skin * np.exp(random.normal(-0.15, 0.2) + random.normal(0, 0.06, 3)) - cv2.mean(surface, mask)[:3]
@@ -70,7 +73,7 @@ def thing(other_photo: np.ndarray, skin: np.ndarray, random: Generator) -> Layer
 
 
 def _surface(photo: np.ndarray, random: Generator) -> np.ndarray:
-    if random.random() < 0.25:  # any piece of a portrait, out of place: it has a face's colours, but not its order
+    if random.random() < 0.12:  # any piece of a portrait, out of place: it has a face's colours, but not its order
         matrix = cv2.getRotationMatrix2D(random.uniform(0, SIZE, 2).tolist(), random.uniform(50, 310), 1)
         piece = cv2.warpAffine(photo, matrix, (SIZE, SIZE), borderMode=cv2.BORDER_REFLECT)
         return relight(np.tile(piece[::2, ::2], (2, 2, 1)) if random.random() < 0.6 else piece, random, 1.5)

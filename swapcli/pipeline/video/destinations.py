@@ -27,9 +27,13 @@ class Destination:
     output: Path
     matte: Path | None
 
+    @property
+    def names(self) -> list[Path]:
+        return [path for path in (self.output, self.matte) if path]
+
     def files(self) -> list[Path]:
         """The files that writing could replace."""
-        return [file for path in (self.output, self.matte) if path for file in existing_files(path)]
+        return [file for path in self.names for file in existing_files(path)]
 
     @property
     def resumable(self) -> bool:

@@ -88,7 +88,7 @@ class Videos:
             log.info("Subtitles, chapters and text tags are dropped.")
         for destination in destinations:
             try:
-                with reserved([destination.output, *destination.files()], options.force):
+                with reserved(destination.names, options.force, destination.files()):
                     clip = Clip(destination.clip, self.span, options.fps)
                     report = (self._preview if options.preview else self._swap)(clip, destination)
                 yield report

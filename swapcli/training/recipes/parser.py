@@ -91,7 +91,7 @@ class ParserRecipe(Recipe):
         if self.hands and random.random() < 0.4:
             hand = occluders.hand(self.hands[random.integers(len(self.hands))], skin, random)
             layers.append(occluders.in_motion(hand, random) if random.random() < 0.35 else hand)
-        if random.random() < 0.5:
+        if random.random() < 0.55:
             layers.append(occluders.thing(self.faces.crops[random.integers(len(self.faces))], skin, random))
         for layer in layers:
             image = occluders.cover(image, layer, random)
