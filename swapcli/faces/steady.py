@@ -13,6 +13,7 @@ REACH = 10  # frames on each side
 _JITTER = 0.05  # in crop coordinates: a larger difference between mesh and flow is one that the flow missed
 _TREMBLE = 0.005  # of a lid or a lip
 FLOW_SIZE = 128
+_ZOOM = 1.1
 
 
 def optical_flow(now: np.ndarray, then: np.ndarray) -> np.ndarray:
@@ -28,10 +29,14 @@ def optical_flow(now: np.ndarray, then: np.ndarray) -> np.ndarray:
     return finder.calc(now, then, None)  # type: ignore[call-overload]
 
 
-def motion_of(mesh: np.ndarray, frame: Frame, before: Frame) -> np.ndarray:
-    """(478, 2): how far the picture under each vertex has moved since the frame before, by optical flow."""
-    matrix = alignment(mesh) * 1.1
-    now, then = (cut_plane(each, each.planes()[0], matrix, FLOW_SIZE, cv2.INTER_LINEAR) for each in (frame, before))
+def flow_crops(mesh: np.ndarray, *frames: Frame) -> list[np.ndarray]:
+    """All that `motion_of` needs of each frame."""
+    return [cut_plane(each, each.planes()[0], alignment(mesh) * _ZOOM, FLOW_SIZE, cv2.INTER_LINEAR) for each in frames]
+
+
+def motion_of(mesh: np.ndarray, now: np.ndarray, then: np.ndarray) -> np.ndarray:
+    """(478, 2): how far the picture under each vertex has moved between two `flow_crops`, by optical flow."""
+    matrix = alignment(mesh) * _ZOOM
     places = (transform(mesh[:, :2], matrix) + 1) * (FLOW_SIZE / 2) - 0.5
     back = cv2.remap(optical_flow(now, then), places[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]
     return (back @ np.linalg.inv(matrix[:, :2]).T * (-2 / FLOW_SIZE)).astype(np.float32)

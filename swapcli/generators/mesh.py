@@ -62,6 +62,7 @@ class MeshGenerator(Generator[Appearance]):
             face = correction[rows].shaded(layers.face) if correction else layers.face
             torch.clamp(layers.flattened(face, (correction or look).strength), 0, 1, out=patch.colour[rows])
             patch.alpha[rows] = layers.alpha
+            del layers, face  # before the next are made
         return patch
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:

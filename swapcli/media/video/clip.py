@@ -1,5 +1,6 @@
 """An input video, or a run of numbered pictures."""
 
+import os
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -116,7 +117,8 @@ class Clip:
         with self.open() as container:
             stream = container.streams[self.index]
             assert isinstance(stream, av.VideoStream)
-            stream.thread_type = "AUTO"
+            # Threads that decode whole frames hold a lot of memory, and pay only where there are cores to spare.
+            stream.thread_type = "AUTO" if (os.cpu_count() or 1) > 4 else "SLICE"
             is_avi = container.format.name == "avi"
             if span.start and not is_avi and self.codec != "gif":  # those two can only be read from their beginning
                 container.seek(int(min(start, self.origin + self.duration - 0.5) / self.time_base), stream=stream)

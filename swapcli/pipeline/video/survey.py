@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from swapcli.errors import NoFaceError, UsageError
 from swapcli.faces.detect import SMALLEST, WORKING_FACE, Detector, Proposal
 from swapcli.faces.mesh import Face
 from swapcli.faces.people import Person, people_of
-from swapcli.faces.steady import motion_of
+from swapcli.faces.steady import flow_crops, motion_of
 from swapcli.faces.track import Detections, Followed, Track, Tracker
 from swapcli.media import content
 from swapcli.media.video.clip import Clip
@@ -41,11 +40,13 @@ class _Run:
 
 @dataclass
 class _Tracked:
-    frames: list[Frame]
+    """A run without its frames, which are large."""
+
+    times: list[float]
     start: int
     shot: int
-    before: Frame | None  # the frame before these, in the same shot
     found: Followed
+    crops: dict[tuple[Track, int], list[np.ndarray]]  # of each face, and of its place a frame earlier
 
 
 def is_surveyed(database: sqlite3.Connection) -> bool:
@@ -89,10 +90,10 @@ class Survey:
         tracks: dict[int, Track] = {}
         tracked = _tracked(Tracker(models.detector, models.recogniser), in_parallel(inspect, runs, most=2))
         with progress(f"Finding faces in {self.clip.path.name}", "frames") as update:
-            for run in in_parallel(partial(_measured, models.detector), tracked, most=4):
+            for run in in_parallel(_with_motion, tracked, most=4):
                 self._record(run)
                 tracks |= {track.number: track for track in run.found.faces}
-                update(run.start + len(run.frames), round(self.clip.length * self.clip.rate) or None)
+                update(run.start + len(run.times), round(self.clip.length * self.clip.rate) or None)
         rows = (
             (json.dumps(vars(track) | {"face": track.face.mesh}, default=np.ndarray.tolist),)
             for track in tracks.values()
@@ -100,7 +101,7 @@ class Survey:
         self.database.executemany("INSERT INTO tracks VALUES (?)", rows)
 
     def _record(self, run: _Tracked) -> None:
-        times = [(index, frame.time - self.clip.origin, run.shot) for index, frame in enumerate(run.frames, run.start)]
+        times = [(index, time - self.clip.origin, run.shot) for index, time in enumerate(run.times, run.start)]
         self.database.executemany("INSERT INTO frames VALUES (?, ?, ?)", times)
         faces = [
             (
@@ -114,7 +115,7 @@ class Survey:
             for index, face in seen.items()
         ]
         self.database.executemany("INSERT INTO faces VALUES (?, ?, ?, ?, ?)", faces)
-        until = run.start + len(run.frames) + _RUN_FRAMES - 1
+        until = run.start + len(run.times) + _RUN_FRAMES - 1
         doubts = [(run.start, until, json.dumps(box.tolist())) for box in run.found.doubts]
         self.database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", doubts)
 
@@ -147,23 +148,26 @@ class Survey:
 
 
 def _tracked(tracker: Tracker, runs: Iterable[tuple[_Run, Detections]]) -> Iterator[_Tracked]:
-    start, before = 0, None
+    start, last = 0, None
     for run, seen in runs:
         if run.after_cut:
             tracker.cut()
-            before = None
-        yield _Tracked(run.frames, start, tracker.shot, before, tracker.follow(run.frames, start, seen))
-        start, before = start + len(run.frames), run.frames[-1]
+        frames = dict(enumerate([None if run.after_cut else last, *run.frames], start - 1))
+        found, crops = tracker.follow(run.frames, start, seen), {}
+        for track, faces in found.faces.items():
+            for index in faces:
+                frame = run.frames[index - start]
+                (faces[index],) = tracker.detector.polish(frame, [faces[index]])
+                if before := frames[index - 1]:
+                    crops[track, index] = flow_crops(faces[index].mesh, frame, before)
+        yield _Tracked([frame.time for frame in run.frames], start, tracker.shot, found, crops)
+        start, last = start + len(run.frames), run.frames[-1]
 
 
-def _measured(detector: Detector, run: _Tracked) -> _Tracked:
-    """Give its faces their final landmarks, and their motion."""
-    pairs = dict(enumerate(zip(run.frames, [run.before, *run.frames], strict=False), run.start))
-    for faces in run.found.faces.values():
-        for index in faces:
-            frame, before = pairs[index]
-            (face,) = detector.polish(frame, [faces[index]])
-            faces[index] = replace(face, motion=motion_of(face.mesh, frame, before) if before else None)
+def _with_motion(run: _Tracked) -> _Tracked:
+    for (track, index), crops in run.crops.items():
+        faces = run.found.faces[track]
+        faces[index] = replace(faces[index], motion=motion_of(faces[index].mesh, *crops))
     return run
 
 
