@@ -42,6 +42,13 @@ def test_a_fade_does_not_lag(still):
     assert (steadied(fading.image, fading) - fading.image).mean().abs() < 0.002
 
 
+def test_something_that_passes_does_not_drag_the_face_along(still):
+    """All of the real picture rushes by, as a hand would, while the new face stays where its mesh is."""
+    rushing = torch.stack([image.roll(7 * frame, 1) for frame, image in enumerate(still.image)])
+    shown = steadied(still.image, replace(still, image=rushing))
+    assert (shown - still.image)[..., 40:100, 40:88].abs().mean() < 0.005
+
+
 def test_a_blink_shows_in_its_first_frame(still):
     upper, lower = GAPS[1]
     mesh = still.mesh.clone()

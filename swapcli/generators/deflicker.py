@@ -16,9 +16,10 @@ from swapcli.generators.imaging import blur, grey, pixel_grid, ramp
 from swapcli.resample import resized, sample
 
 _SIZE = 192  # finer detail is left alone
-_MEMORY = 0.87  # the share of a frame that comes from the one before
-_CHANGED = 0.06  # in brightness: something that the flow did not follow, such as a passing hand
+_MEMORY = 0.92  # the share of a frame that comes from the one before
+_CHANGED = 0.09  # in brightness: something that the flow did not follow, such as a passing hand
 _OPENINGS = GAPS[:3]  # between the lips, and between each eye's lids
+_FAST = (0.09, 0.04)  # crop coordinates a frame
 _GRID = 64
 
 
@@ -54,6 +55,9 @@ def _steps(now: Tensor, then: Tensor, mesh_now: Tensor, mesh_then: Tensor) -> li
     size, where = now.shape[-1], _origins(now, then)
     missed = resized(now - sample(then, where), _GRID)
     trust = torch.exp(-(blur(missed.abs(), 0.02) / _CHANGED).square()) * (1 - _stirring(mesh_now, mesh_then))
+    # A face hardly moves within its crop. A fast flow is that of something in front, and would drag the face along.
+    speed = resized(where - pixel_grid(size, now.device), _GRID).square().sum(1, keepdim=True).sqrt()
+    trust *= ramp(blur(speed, 0.04), *_FAST)
     maps = where, resized(blur(missed, 0.15), size), resized(trust * _MEMORY, size)
     return list(zip(*(each.split(1) for each in maps), strict=True))
 

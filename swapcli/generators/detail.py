@@ -2,7 +2,9 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.generators.imaging import average, blur, grey, ramp, spread
@@ -13,9 +15,9 @@ _GRID = 128
 
 def softened(face: Tensor, target: Tensor, opacity: Tensor, moving: bool) -> Tensor:
     """Turn down each band of detail in which `face` is stronger than the `target`."""
-    # A still can bear a face that is crisper than its surroundings. In motion, that face shimmers.
-    slack = 0.9 if moving else 1.8
+    # A still can bear a face that is crisper than its surroundings. In motion, that face shimmers, a small one most.
     size = face.shape[-1]
+    slack = float(np.interp(size, (128, 192), (0.75, 0.9))) if moving else 1.8
     bright, theirs = grey(face), grey(target)
     own, small, weight = (resized(each, _GRID) for each in (bright, theirs, opacity))
     levels = [torch.cat([torch.lerp(small, own, weight), small])]
@@ -28,7 +30,8 @@ def softened(face: Tensor, target: Tensor, opacity: Tensor, moving: bool) -> Ten
         return (slack * (old + 1e-3) / (new + 1e-3)).clamp(0.2, 1)
 
     gains = [gain(fine - coarse, weight) for fine, coarse in pairwise(levels)]
-    gains[-1] = gains[-1].sqrt()  # the broadest band is more the face's shape than the camera's doing
+    if not moving:  # the broadest band is more the face's shape than the camera's doing
+        gains[-1] = gains[-1].sqrt()
     finest = gains[0]
     if size > 1.5 * _GRID:
         fine = torch.cat([bright, theirs]) - resized(torch.cat([own, small]), size)
@@ -41,7 +44,9 @@ def softened(face: Tensor, target: Tensor, opacity: Tensor, moving: bool) -> Ten
     tints, weight = tints - grey(tints), resized(weight, 64).repeat(2, 1, 1, 1)
     blotches = tints - spread(tints, weight, 0.25, doubt=1e-3)
     excess = (1 - gain(grey(blotches.abs()), weight[: len(face)]).mul(1.3).clamp_max(1)) * blotches[: len(face)]
-    return resized(broad - resized(excess, _GRID), size).addcmul_(bright, finest - 1).add_(face)
+    # Nothing in a hazy picture is darker than its black.
+    haze = F.softplus(small.amin((2, 3), keepdim=True) - (broad + finest * own), 30)
+    return resized(broad + haze - resized(excess, _GRID), size).addcmul_(bright, finest - 1).add_(face)
 
 
 def grain(image: Tensor, resolution: float) -> Tensor:

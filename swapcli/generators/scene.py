@@ -70,6 +70,9 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
 
     paintable = ramp(face - parts[:, Part.MOUTH, None] * 0.5, 0.15, 0.55)
     paintable = paintable * ramp(parts[:, Part.COVER, None], 0.45, 0.2)  # thin frames are never certain
+    if targets.consecutive:  # a hard edge crawls in motion, most of all on a small face
+        soft, glasses = blur(paintable, 4.5 / targets.size), ramp(blur(parts[:, Part.LENS, None], 0.06), 0.02, 0.1)
+        paintable = torch.lerp(soft, soft.minimum(paintable), glasses)
     visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
     return Scene(moved_mesh, flow * moved, uv, on_mesh, visible, moved)
 
