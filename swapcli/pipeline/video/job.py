@@ -138,7 +138,8 @@ class Videos:
             chunks = iter(lambda: dict(islice(frames, length)), {})
             writers = [writer for writer in (picture, matte) if writer]
             with progress(f"Swapping {clip.path.name}", "frames") as update:
-                for done in in_parallel(self.renderer, self._work(survey, roles, chunks), most=4):
+                most = 4 if self.models.device.type == "cpu" else 8  # every thread holds frames
+                for done in in_parallel(self.renderer, self._work(survey, roles, chunks), most):
                     for index, frame in done.frames.items():
                         picture.add(index, frame)
                         if matte:
