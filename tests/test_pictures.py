@@ -240,15 +240,16 @@ def test_what_covers_the_target_stays(swapper):
     assert difference[180:230, 150:250].mean() > 5
 
 
-def test_clear_glasses_keep_their_frames_and_show_new_eyes(swapper):
+@pytest.mark.parametrize("width", [7, 2], ids=["thick", "wire"])
+def test_clear_glasses_keep_their_frames_and_show_new_eyes(swapper, width):
     target = Image.open(SOURCE).crop((125, 0, 325, 240)).resize((400, 480))
     draw = ImageDraw.Draw(target)
     for x, y in ((157, 203), (244, 208)):
-        draw.rounded_rectangle((x - 38, y - 24, x + 38, y + 30), 20, outline=(15, 15, 15), width=7)
-    draw.line((194, 197, 207, 198), (15, 15, 15), 7)
+        draw.rounded_rectangle((x - 38, y - 24, x + 38, y + 30), 20, outline=(15, 15, 15), width=width)
+    draw.line((194, 197, 207, 198), (15, 15, 15), width)
     target.save("a.png")
     result = shown(swapper.swap("random:3", "a.png").job.output)
-    assert np.median(result[(np.array(target) == 15).all(2)]) < 30
+    assert np.percentile(result[(np.array(target) == 15).all(2)], 80) < 60
     assert np.abs(result - shown("a.png"))[192:220, 140:175].mean() > 5
 
 
