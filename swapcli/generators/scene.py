@@ -70,6 +70,8 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
 
     paintable = ramp(face - parts[:, Part.MOUTH, None] * 0.5, 0.15, 0.55)
     paintable = paintable * ramp(parts[:, Part.COVER, None], 0.45, 0.2)  # thin frames are never certain
+    # Where the mesh overshoots, the silhouette must stay the target's own: the parser's is ragged when seen large.
+    paintable = paintable * ramp(blur(parts[:, Part.BACKGROUND, None], 0.018), 0.5, 0.08)
     if targets.consecutive:  # a hard edge crawls in motion, most of all on a small face
         soft, glasses = blur(paintable, 4.5 / targets.size), ramp(blur(parts[:, Part.LENS, None], 0.06), 0.02, 0.1)
         paintable = torch.lerp(soft, soft.minimum(paintable), glasses)

@@ -43,6 +43,15 @@ def relight(image: np.ndarray, random: Generator, amount: float = 1) -> np.ndarr
     return image
 
 
+def sheen(image: np.ndarray, random: Generator) -> np.ndarray:
+    """Darker, with hard white highlights, as dark skin has in the sun. The labelled faces are nearly all pale."""
+    grey = image.mean(2, dtype=np.float32)
+    relief = (grey - cv2.GaussianBlur(grey, (0, 0), random.uniform(2, 9)))[..., None]
+    dark = 255 * (image / 255) ** random.uniform(1.2, 2) * random.uniform(0.55, 0.9)
+    glints = np.maximum(relief - random.uniform(2, 10), 0) * random.uniform(2, 7)
+    return np.clip(dark + relief * random.uniform(0, 1) + glints, 0, 255).astype(np.uint8)
+
+
 def degrade(image: np.ndarray, random: Generator, chance: float = 0.35) -> np.ndarray:
     """Low resolution, motion blur, noise and compression, each with the given chance."""
     size = len(image)

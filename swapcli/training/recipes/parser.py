@@ -72,7 +72,8 @@ class ParserRecipe(Recipe):
             turns, edge = int(random.integers(4)), random.integers(15, 50)
             for view in (np.rot90(image, turns), np.rot90(parts, turns)):
                 view[:edge] = view[edge]
-        return {"image": augment.degrade(augment.relight(image, random), random), "parts": parts}
+        image = augment.sheen(image, random) if random.random() < 0.2 else augment.relight(image, random)
+        return {"image": augment.degrade(image, random), "parts": parts}
 
     def _occlude(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         image, parts = np.array(self.faces.crops[index]), parts_from(self.labels[index])
