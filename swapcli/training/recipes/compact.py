@@ -157,9 +157,9 @@ class CompactRecipe(PairRecipe):
             "pose": 4 * pose,
             "expression": 9 * expression,
             "disturbance": 9 * batch["disturbance"],
-            "reconstruction": 4 * distance,
+            "reconstruction": 3.5 * distance,
             "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
-            "adversarial": 0.12 * adversarial_loss(self.discriminator(_face_area(swapped))),
+            "adversarial": 0.07 * adversarial_loss(self.discriminator(_face_area(swapped))),
         }
 
     def critic_losses(self, batch: Tensors) -> Tensors:
