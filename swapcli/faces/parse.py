@@ -11,7 +11,7 @@ from swapcli.runtime import Engine
 from swapcli.weights.store import open_weights, shipped
 
 _UNCHANGED = 0.08  # in brightness, anywhere on the face
-_LENSES = 150  # pixels: less than this may be only a shadow
+_SHADOW = 20  # pixels: a lens that small may be only the shadow under an eye
 
 
 def _grown(maps: Tensor, reach: int) -> Tensor:
@@ -22,8 +22,9 @@ def _with_rims(parts: Tensor) -> Tensor:
     """A wire or the bare edge of a lens is too thin for the network, but it lies where the lens ends."""
     band = parts[..., 40:88, 24:104]  # where glasses sit in a crop
     lens = band[:, Part.LENS, None]
-    if lens.sum((2, 3)).max() > _LENSES / 3:
-        lens = lens * (lens.sum((2, 3), keepdim=True) / _LENSES * 1.5 - 0.5).clamp(0, 1)
+    worn = ((2 * lens - 1).relu().sum((2, 3), keepdim=True) / _SHADOW - 1).clamp(0, 1)
+    if worn.any():
+        lens = lens * worn
         eyes = _grown(band[:, Part.EYE, None], 1)
         glass = F.avg_pool2d((1.5 * lens + 2 * eyes * _grown(lens, 4)).clamp_max(1), 3, 1, 1)
         rim = (1.6 * (_grown(glass, 1) + _grown(-glass, 1))).clamp_max(1) * (1 - eyes)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.topology import VERTICES
+from swapcli.faces.topology import MOUTH, VERTICES
 from swapcli.generators.atlas import Atlas
 from swapcli.generators.imaging import blur, centres, pixel_grid, ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
@@ -45,9 +45,10 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     """Move the mesh by `offsets` (B, 468, 3). Whatever crosses the face stays, and holds the skin around it."""
     mesh, parts = targets.mesh[:, :VERTICES], targets.parts
     grid = SIZE if targets.size <= 512 else 2 * SIZE
-    face = parts[:, FACE].sum(1, keepdim=True)
+    face, cover = _face_and_cover(parts)
     inner = ramp(_splat(mesh, mesh[..., :0], 0.09)[1], 12, 20)  # hair counts as crossing only well inside the outline
-    crossing = ramp(1.4 * parts[:, Part.COVER, None] + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
+    crossing = ramp(1.4 * cover + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
+    crossing = crossing * ramp(_from_mouth(mesh), 1.1, 1.5)  # a tongue can pass for an object
     pinned = ramp(blur(crossing, 0.02), 0.02, 0.25)
     held = ramp(blur(resized(pinned, _FLOW_GRID), 0.08), 0, 0.55)
     offsets = offsets * (1 - sample(held, mesh[..., :2].mT[..., None])[:, 0])
@@ -69,7 +70,7 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     moved = ramp(resized(far_weight * edge, grid), 0.05, 0.3) * ramp(free, 0, 0.05)
 
     paintable = ramp(face - parts[:, Part.MOUTH, None] * 0.5, 0.15, 0.55)
-    paintable = paintable * ramp(parts[:, Part.COVER, None], 0.45, 0.2)  # thin frames are never certain
+    paintable = paintable * ramp(cover, 0.45, 0.2)  # thin frames are never certain
     # Where the mesh overshoots, the silhouette must stay the target's own: the parser's is ragged when seen large.
     paintable = paintable * ramp(blur(parts[:, Part.BACKGROUND, None], 0.018), 0.5, 0.08)
     if targets.consecutive:  # a hard edge crawls in motion, most of all on a small face
@@ -77,6 +78,22 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
         paintable = torch.lerp(soft, soft.minimum(paintable), glasses)
     visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
     return Scene(moved_mesh, flow * moved, uv, on_mesh, visible, moved)
+
+
+def _face_and_cover(parts: Tensor) -> tuple[Tensor, Tensor]:
+    """Doubtful cover counts if it is broad, or beside certain cover or a lens. Otherwise it is a deep wrinkle."""
+    face, cover = parts[:, FACE].sum(1, keepdim=True), parts[:, Part.COVER, None]
+    certain = resized(ramp(cover, 0.55, 0.8) + parts[:, Part.LENS, None], _FLOW_GRID)
+    certain = certain + ramp(blur(resized(cover, _FLOW_GRID), 0.06), 0.17, 0.27)
+    doubtful = cover * resized(ramp(blur(certain, 0.08), 0.04, 0.005), SIZE)
+    return face + doubtful * face / (1.001 - cover), cover - doubtful
+
+
+def _from_mouth(mesh: Tensor) -> Tensor:
+    """(B, 1, 128, 128): 0 at the centre of the mouth's opening, and 1 on the ellipse that fills it."""
+    lips = mesh[:, [*MOUTH[0], *MOUTH[1]], :2, None, None]
+    low, high = lips.amin(1), lips.amax(1)
+    return ((2 * pixel_grid(SIZE, mesh.device) - low - high) / (high - low + 1e-3)).square().sum(1, keepdim=True).sqrt()
 
 
 def _splat(points: Tensor, values: Tensor, sigma: float) -> tuple[Tensor, Tensor]:
