@@ -107,10 +107,8 @@ class MeshGenerator(Generator[Appearance]):
 
         # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's, in the new tone.
         if (shut := shut_lids(targets.mesh, uv[rows])).any():
-            own, lids = (
-                to_exposure(target.clamp(0, 1)),
-                ramp(sample(atlas.depth("eyes", 256), resized(uv, 64)), 0, -0.04),
-            )
+            own = to_exposure(target.clamp(0, 1))
+            lids = ramp(sample(atlas.depth("eyes", 256), resized(uv, 64)), 0, -0.04)
             own += resized(spread(resized(exposure - own, 64), lids, 0.035), size)
             exposure[rows] = torch.lerp(exposure[rows], own[rows], shut * ramp(from_eyes, -0.11, -0.05))
             opacity[rows] *= 1 - shut * ramp(from_eyes, -0.055, -0.02)

@@ -103,18 +103,11 @@ class Survey:
     def _record(self, run: _Tracked) -> None:
         times = [(index, time - self.clip.origin, run.shot) for index, time in enumerate(run.times, run.start)]
         self.database.executemany("INSERT INTO frames VALUES (?, ?, ?)", times)
-        faces = [
-            (
-                index,
-                track.number,
-                face.logit,
-                face.mesh.tobytes(),
-                None if face.motion is None else face.motion.tobytes(),
-            )
-            for track, seen in run.found.faces.items()
-            for index, face in seen.items()
-        ]
-        self.database.executemany("INSERT INTO faces VALUES (?, ?, ?, ?, ?)", faces)
+        for track, faces in run.found.faces.items():
+            for index, face in faces.items():
+                motion = None if face.motion is None else face.motion.tobytes()
+                row = (index, track.number, face.logit, face.mesh.tobytes(), motion)
+                self.database.execute("INSERT INTO faces VALUES (?, ?, ?, ?, ?)", row)
         until = run.start + len(run.times) + _RUN_FRAMES - 1
         doubts = [(run.start, until, json.dumps(box.tolist())) for box in run.found.doubts]
         self.database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", doubts)
