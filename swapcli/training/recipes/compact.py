@@ -136,30 +136,27 @@ class CompactRecipe(PairRecipe):
         swapped = batch["swapped"]
         # The recogniser and the mesh model reward blotches of green and purple, so they have a say in brightness only.
         judged = grey(swapped) + (swapped - grey(swapped)).detach()
-        stored = (batch[f"{role} likeness"][:, 0].float().split(self.widths, 1) for role in ("source", "target"))
-        unlike, leaks = [], []
-        readings = zip(
-            [F.normalize, *self.traits], self.likeness.perturbed(judged, batch["mesh"]), *stored, strict=False
-        )
-        for read, *faces in readings:
-            ours, source, target = map(read, faces)
-            unlike.append(1 - (ours * source).sum(1).mean())
-            # Being more like the target than the source itself is can only come from the target showing through.
-            leaks.append(((ours - source) * target).sum(1).relu().mean())
+        embedding, *maps = self.likeness.perturbed(judged, batch["mesh"])
+        source, *source_maps = batch["source likeness"][:, 0].float().split(self.widths, 1)
+        target = batch["target likeness"][:, 0, : self.widths[0]]
+        each_map = zip(self.traits, maps, source_maps, strict=False)
+        unlike = [1 - (traits(ours) * traits(theirs)).sum(1).mean() for traits, ours, theirs in each_map]
+        # Being more like the target than the source itself is can only come from the target showing through.
+        leak = ((embedding - source) * target).sum(1).relu()
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
         distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
         with self.geometry():
             pose, expression = self.bearing(judged, batch["real"], batch["mesh"])
         return {
-            "identity": 2.0 * unlike[0],
-            "traits": 1.8 * torch.stack(unlike)[1:].sum(),
-            "leak": 1.2 * torch.stack(leaks).sum(),
+            "traits": 1.2 * sum(unlike, embedding.new_zeros(())),
+            "identity": 2.0 * (1 - (embedding * source).sum(1)).mean(),
+            "leak": leak.mean(),
             "pose": 4 * pose,
             "expression": 9 * expression,
             "disturbance": 9 * batch["disturbance"],
-            "reconstruction": 3.5 * distance,
+            "reconstruction": 3 * distance,
             "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
-            "adversarial": 0.07 * adversarial_loss(self.discriminator(_face_area(swapped))),
+            "adversarial": 0.08 * adversarial_loss(self.discriminator(_face_area(swapped))),
         }
 
     def critic_losses(self, batch: Tensors) -> Tensors:
