@@ -1,7 +1,6 @@
 """What each pixel of an aligned crop shows."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces.steady import steady_maps
@@ -11,26 +10,6 @@ from swapcli.runtime import Engine
 from swapcli.weights.store import open_weights, shipped
 
 _UNCHANGED = 0.08  # in brightness, anywhere on the face
-_SHADOW = 20  # pixels: a lens that small may be only the shadow under an eye
-
-
-def _grown(maps: Tensor, reach: int) -> Tensor:
-    return F.max_pool2d(F.max_pool2d(maps, (1, 2 * reach + 1), 1, (0, reach)), (2 * reach + 1, 1), 1, (reach, 0))
-
-
-def _with_rims(parts: Tensor) -> Tensor:
-    """A wire or the bare edge of a lens is too thin for the network, but it lies where the lens ends."""
-    band = parts[..., 40:88, 24:104]  # where glasses sit in a crop
-    lens = band[:, Part.LENS, None]
-    worn = ((2 * lens - 1).relu().sum((2, 3), keepdim=True) / _SHADOW - 1).clamp(0, 1)
-    if worn.any():
-        lens = lens * worn
-        eyes = _grown(band[:, Part.EYE, None], 1)
-        glass = F.avg_pool2d((1.5 * lens + 2 * eyes * _grown(lens, 4)).clamp_max(1), 3, 1, 1)
-        rim = (1.6 * (_grown(glass, 1) + _grown(-glass, 1))).clamp_max(1) * (1 - eyes)
-        band *= 1 - rim
-        band[:, Part.COVER, None] += rim
-    return parts
 
 
 class FaceParser:
@@ -40,7 +19,7 @@ class FaceParser:
 
     def __call__(self, crops: Tensor) -> Tensor:
         """Crops (B, 3, S, S) in [0, 1] to the chance of each `Part`, (B, 11, 128, 128)."""
-        return _with_rims(self.engine(resized(crops, SIZE))[0].softmax(1))
+        return self.engine(resized(crops, SIZE))[0].softmax(1)
 
     def follow(self, crops: Tensor) -> Tensor:
         """For one face in successive frames. A frame that looks like both its neighbours gets their mean."""

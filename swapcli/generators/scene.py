@@ -9,9 +9,10 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.faces.topology import MOUTH, VERTICES
 from swapcli.generators.atlas import Atlas
+from swapcli.generators.cover import face_and_cover
 from swapcli.generators.imaging import blur, centres, pixel_grid, ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
-from swapcli.networks.parser import FACE, SIZE, Part
+from swapcli.networks.parser import SIZE, Part
 from swapcli.resample import resized, sample
 
 _FLOW_GRID = 32
@@ -45,7 +46,7 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     """Move the mesh by `offsets` (B, 468, 3). Whatever crosses the face stays, and holds the skin around it."""
     mesh, parts = targets.mesh[:, :VERTICES], targets.parts
     grid = SIZE if targets.size <= 512 else 2 * SIZE
-    face, cover = _face_and_cover(parts)
+    face, cover = face_and_cover(parts)
     inner = ramp(_splat(mesh, mesh[..., :0], 0.09)[1], 12, 20)  # hair counts as crossing only well inside the outline
     crossing = ramp(1.4 * cover + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
     crossing = crossing * ramp(_from_mouth(mesh), 1.1, 1.5)  # a tongue can pass for an object
@@ -78,15 +79,6 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
         paintable = torch.lerp(soft, soft.minimum(paintable), glasses)
     visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
     return Scene(moved_mesh, flow * moved, uv, on_mesh, visible, moved)
-
-
-def _face_and_cover(parts: Tensor) -> tuple[Tensor, Tensor]:
-    """Doubtful cover counts if it is broad, or beside certain cover or a lens. Otherwise it is a deep wrinkle."""
-    face, cover = parts[:, FACE].sum(1, keepdim=True), parts[:, Part.COVER, None]
-    certain = resized(ramp(cover, 0.55, 0.8) + parts[:, Part.LENS, None], _FLOW_GRID)
-    certain = certain + ramp(blur(resized(cover, _FLOW_GRID), 0.06), 0.17, 0.27)
-    doubtful = cover * resized(ramp(blur(certain, 0.08), 0.04, 0.005), SIZE)
-    return face + doubtful * face / (1.001 - cover), cover - doubtful
 
 
 def _from_mouth(mesh: Tensor) -> Tensor:
