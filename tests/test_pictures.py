@@ -249,7 +249,9 @@ def test_clear_glasses_keep_their_frames_and_show_new_eyes(swapper, width):
     draw.line((194, 197, 207, 198), (15, 15, 15), width)
     target.save("a.png")
     result = shown(swapper.swap("random:3", "a.png").job.output)
-    assert np.percentile(result[(np.array(target) == 15).all(2)], 80) < 60
+    frames = result[(np.array(target) == 15).all(2)]
+    assert np.median(frames) < 30
+    assert np.percentile(frames, 80) < 60
     assert np.abs(result - shown("a.png"))[192:220, 140:175].mean() > 5
 
 
