@@ -1,4 +1,4 @@
-"""What the networks add: same-person error with and without the correspondence, and FaceSwapper against its render.
+"""What the networks add: the generators without their correspondence, their retoucher, or any network at all.
 
     python benchmarks/ablations.py ROOT PAIRS.csv...
 
@@ -44,8 +44,13 @@ def unmatched(keep_prior: bool) -> Swapper:
     return swapper
 
 
+def unretouched(swapper: Swapper) -> Swapper:
+    swapper.models.generator.retouch = lambda layers, draft, description: draft
+    return swapper
+
+
 def plain_render() -> Swapper:
-    swapper = Swapper("faceswapper", device="cpu")
+    swapper = unretouched(Swapper("faceswapper", device="cpu"))
     swapper.models.generator.engine = lambda code, target, *_: [torch.zeros_like(target)]
     return swapper
 
@@ -55,14 +60,20 @@ def main(root: str, *files: str) -> None:
     for name, swapper in {
         "mesh": Swapper("mesh"),
         "transformer": Swapper("transformer"),
+        "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, fixed correspondence": unmatched(keep_prior=True),
         "transformer, no correspondence": unmatched(keep_prior=False),
     }.items():
         found = evaluate(swapper, same, judge="dlib").summary
         print(f"{name}: same-person error {found['same_person_error']:.4f} on {found['same_person_pairs']} pairs")
-    for file in files:
-        found = evaluate(plain_render(), Path(file), judge="dlib").summary
-        print(f"plain render of FaceSwapper's code, {Path(file).name}: identity {found['identity_distance']:.3f}")
+    for name, swapper in {
+        "transformer, not retouched": unretouched(Swapper("transformer")),
+        "faceswapper, not retouched": unretouched(Swapper("faceswapper")),
+        "plain render of FaceSwapper's code": plain_render(),
+    }.items():
+        for file in map(Path, files):
+            found = evaluate(swapper, file, judge="dlib").summary
+            print(f"{name}, {file.name}: identity {found['identity_distance']:.3f}")
 
 
 if __name__ == "__main__":

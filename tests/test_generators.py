@@ -14,6 +14,10 @@ from swapcli import Look, Swapper, VideoOptions, runtime, verify
 from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
 from swapcli.faces.topology import SIXTY_EIGHT
+from swapcli.generators.correction import correction_of
+from swapcli.generators.imaging import pixel_grid
+from swapcli.generators.view import shown
+from swapcli.resample import resized
 
 GENERATORS = ["mesh", "transformer", "faceswapper"]
 
@@ -45,6 +49,56 @@ def test_a_batch_renders_like_its_members(generator, hopper, collins):
         assert (models.generator.render(identity, single, Look()).colour - together.colour[row]).abs().mean() < 1e-4
     assert not together.alpha[..., [0, -1], :].any()
     assert not together.alpha[..., [0, -1]].any()
+
+
+@pytest.mark.parametrize("generator", GENERATORS[1:])
+def test_the_retoucher_adds_likeness(generator, likeness):
+    swapper = Swapper(generator, device="cpu")
+    swapper.swap(TARGET, SOURCE, "retouched.png")
+    swapper.models.generator.retouch = lambda layers, draft, description: draft
+    swapper.swap(TARGET, SOURCE, "draft.png")
+    assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.02
+
+
+def test_a_swap_works_where_the_caller_has_turned_gradients_off(swapper):
+    """The retoucher needs one."""
+    picture, (face,) = swapper.models.read(TARGET)
+    generator, target = Swapper(device="cpu").models.generator, swapper.models.crop(picture.pixels, face)
+    identity = generator.identify([target])
+    with torch.inference_mode():
+        inside = generator.render(identity, target, Look())
+    torch.testing.assert_close(inside.colour, generator.render(identity, target, Look()).colour)
+
+
+def test_the_training_stand_in_matches_the_real_render():
+    """Training moves the picture by a network's flow, and a swap moves the mesh."""
+    models = Swapper("mesh", device="cpu").models
+    source, target = (models.crop(picture.pixels, face) for picture, (face,) in map(models.read, (TARGET, SOURCE)))
+    mesh, target = models.generator, shown(target)
+    identity = mesh.identify([source])
+    layers = mesh.layers(identity, target, Look())
+    output = torch.zeros(1, 6, 96, 96)
+    output[:, :2] = resized(torch.randn(1, 2, 4, 4, generator=torch.Generator().manual_seed(0)), 96)
+    correction = correction_of(output, layers.scene)
+    real, unmoved = (mesh.draw(identity, target, Look(), each).colour for each in (correction, None))
+    inner = layers.opacity.expand_as(real) > 0.9
+    assert (layers.corrected(correction) - real)[inner].abs().mean() < 0.3 * (unmoved - real)[inner].abs().mean()
+
+
+def test_a_beard_is_shaved_unless_the_source_has_one(swapper):
+    picture, (face,) = swapper.models.read(SOURCE)
+    mesh, clean = swapper.models.generator, swapper.models.crop(picture.pixels, face)
+    x, y = pixel_grid(clean.size, runtime.CPU).split(1, 1)
+    chin = (x - clean.mesh[0, 152, 0]).abs().lt(0.25) & (y - clean.mesh[0, 152, 1] + 0.06).abs().lt(0.11)
+    whiskers = 0.3 * torch.rand(x.shape, generator=torch.Generator().manual_seed(0))
+    bearded = replace(clean, image=torch.where(chin, whiskers, clean.image))
+    assert mesh.shaved(mesh.identify([clean]), clean) is clean
+    assert mesh.shaved(mesh.identify([bearded]), bearded) is bearded
+    assert mesh.shaved(mesh.identify([clean]), bearded, strength=0) is bearded
+
+    shaved = mesh.shaved(mesh.identify([clean]), bearded).image
+    assert (shaved - clean.image).abs().mul(chin).sum() < 0.5 * (bearded.image - clean.image).abs().sum()
+    assert torch.equal(shaved[..., : clean.size // 2, :], clean.image[..., : clean.size // 2, :])
 
 
 def test_faceswapper_knows_the_source_as_one_vector():

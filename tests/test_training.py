@@ -25,7 +25,7 @@ from swapcli.training.recipe import Settings
 from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.sources import list_photos
 from swapcli.training.trainer import Trainer
-from swapcli.weights.store import open_weights
+from swapcli.weights.store import open_weights, shipped
 
 
 @pytest.fixture(scope="session")
@@ -78,6 +78,15 @@ def test_a_generator_trains_continues_and_swaps(cli, root, model):
     assert verify("run/samples.jpg").synthetic
     cli("swap", SOURCE, TARGET, "--weights", "run/weights.safetensors", "-o", "out.png")
     assert np.abs(np.array(Image.open("out.png")).astype(int) - Image.open(TARGET))[230:280, 230:300].mean() > 5
+
+
+def test_the_retoucher_trains_on_frozen_generators(cli, root):
+    command = ("train", "--data", root / "people", "--model", "retoucher", "--batch", "2", "--init", "shipped")
+    cli(*command, "--steps", "3", "-o", "run")
+    before = shipped("retoucher").tensors()
+    assert tensors("run").keys() == before.keys()
+    assert all(not torch.equal(value, before[name]) for name, value in tensors("run").items() if value.ndim > 1)
+    assert "not a generator's" in cli("swap", SOURCE, TARGET, "--weights", "run/weights.safetensors", code=2).err
 
 
 @pytest.mark.parametrize(

@@ -104,9 +104,9 @@ def _facenet() -> nn.Module:
     return nn.Sequential(nn.Upsample(160, mode="bilinear"), network)
 
 
-def both_ways(engine: Engine, crops: Tensor) -> list[Tensor]:
+def both_ways(network: Callable[[Tensor], Sequence[Tensor]], crops: Tensor) -> list[Tensor]:
     """Each output for ArcFace crops in [-1, 1], as the mean over the face and its mirror image."""
-    return [output.unflatten(0, (2, -1)).mean(0) for output in engine(torch.cat([crops, crops.flip(3)]))]
+    return [output.unflatten(0, (2, -1)).mean(0) for output in network(torch.cat([crops, crops.flip(3)]))]
 
 
 class Recogniser:

@@ -12,6 +12,7 @@ from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.retouch import Retouch
 from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
@@ -45,6 +46,7 @@ class Coder:
 class CompactFaceSwapper(Generator[Tensor]):
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)
+        self.retouch = Retouch(self.coder.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceSwapper(PRESETS["compact"])), device)
 
     def identify(self, photos: Sequence[Crops]) -> Tensor:
@@ -55,8 +57,9 @@ class CompactFaceSwapper(Generator[Tensor]):
             own = self.coder.encode(targets)
             identity = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, identity, look.strength)
         appearance, whole = self.coder.appearance(identity), replace(look, strength=1)
+        targets = self.coder.mesh.shaved(appearance, targets, look.strength)
         layers = self.coder.mesh.layers(appearance, shown(targets), whole)
-        (output,) = self.engine(*self.coder.inputs(identity, layers))
+        output = self.retouch(layers, self.engine(*self.coder.inputs(identity, layers))[0], identity[:, :EMBEDDING])
         # A code holds less than a photo, so the first steps let the target's own skin give way gradually.
         correction = correction_of(output, layers.scene, min(1, 2 * look.strength))
-        return self.coder.mesh.render(appearance, targets, whole, correction)
+        return self.coder.mesh.draw(appearance, targets, whole, correction)

@@ -20,6 +20,7 @@ from swapcli.generators.imaging import blur, pixel_grid, ramp, spread, to_colour
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
+from swapcli.generators.shave import shaved_like
 from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized, sample
 from swapcli.runtime import batch_size
@@ -42,6 +43,11 @@ class Layers:
         face = softened(face, self.target, self.opacity, moving=True) if self.moving else face
         return torch.lerp(self.target, face, self.opacity * strength)
 
+    def corrected(self, correction: Correction) -> Tensor:
+        """A stand-in for the final render at 128 px, with gradients: the flow moves the picture, not the mesh."""
+        flat = self.flattened(correction.shaded(self.face), 1)
+        return sample(flat, correction.origins(), "bicubic").clamp(0, 1)
+
 
 class MeshGenerator(Generator[Appearance]):
     def __init__(self, device: torch.device, model: FaceModel | None = None) -> None:
@@ -51,8 +57,14 @@ class MeshGenerator(Generator[Appearance]):
     def identify(self, photos: Sequence[Crops]) -> Appearance:
         return one_person([appearance_of(photo, self.model) for photo in photos])
 
-    def render(self, identity: Appearance, targets: Crops, look: Look, correction: Correction | None = None) -> Patch:
-        """`correction` is a network's, for these targets or for their key frames."""
+    def render(self, identity: Appearance, targets: Crops, look: Look) -> Patch:
+        return self.draw(identity, self.shaved(identity, targets, look.strength), look)
+
+    def shaved(self, source: Appearance, targets: Crops, strength: float = 1) -> Crops:
+        return shaved_like(source, targets, self.model, strength)
+
+    def draw(self, identity: Appearance, targets: Crops, look: Look, correction: Correction | None = None) -> Patch:
+        """Onto targets that are `shaved`. `correction` is a network's, for them or for their key frames."""
         correction = correction and correction.for_nudged(len(targets))
         scene, direction, light = self._set(identity, targets, look, correction)
         patch = Patch(torch.empty_like(targets.image), torch.empty_like(targets.image[:, :1]))

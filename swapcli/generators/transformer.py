@@ -12,6 +12,7 @@ from swapcli.generators.correction import correction_of
 from swapcli.generators.correspondence import picture_of_matches
 from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.retouch import Retouch
 from swapcli.generators.view import View, shown, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
 from swapcli.runtime import Engine
@@ -27,6 +28,7 @@ def transformer_inputs(view: View) -> tuple[Tensor, ...]:
 class CompactTransformer(Generator[Identity]):
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.mesh, self.describe = MeshGenerator(device), Describer(device)
+        self.retouch = Retouch(self.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceTransformer(PRESETS["compact"])), device)
 
     def identify(self, photos: Sequence[Crops]) -> Identity:
@@ -39,9 +41,10 @@ class CompactTransformer(Generator[Identity]):
         return layers, view_of(layers, description, appearance.shape, self.describe)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
+        targets = self.mesh.shaved(identity[0], targets, look.strength)
         layers, view = self._look_at(identity, targets, look)
-        output, _ = self.engine(*transformer_inputs(view))
-        return self.mesh.render(identity[0], targets, look, correction_of(output, layers.scene, look.strength))
+        output = self.retouch(layers, self.engine(*transformer_inputs(view))[0], identity[1])
+        return self.mesh.draw(identity[0], targets, look, correction_of(output, layers.scene, look.strength))
 
     def correspondence(self, identity: Identity, target: Crops) -> Tensor:
         _, view = self._look_at(identity, target, Look())

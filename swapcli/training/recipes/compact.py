@@ -1,5 +1,6 @@
 """The compact generators. Both learn to correct a render, and start as that render."""
 
+import math
 from abc import abstractmethod
 
 import numpy as np
@@ -23,7 +24,7 @@ from swapcli.generators.transformer import transformer_inputs
 from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
 from swapcli.networks.critics import PatchCritic
-from swapcli.resample import resized, sample
+from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.training import dataset
 from swapcli.training.bearing import Bearing
@@ -35,6 +36,7 @@ from swapcli.training.recipes.pairs import PairRecipe
 from swapcli.weights.store import shipped
 
 _EYES = (4, 32, 64)
+EYE_VALUES = math.prod(_EYES)  # in a stored appearance; the rest is its texture
 _TEXTURE = (3, 128, 128)
 
 
@@ -42,7 +44,7 @@ def _face_area(image: Tensor) -> Tensor:
     return (image[WINDOW] * 2 - 1).contiguous(memory_format=torch.channels_last)
 
 
-def _start_at_zero(layer: nn.Module) -> None:
+def start_at_zero(layer: nn.Module) -> None:
     for weight in layer.parameters():
         nn.init.zeros_(weight)
 
@@ -100,6 +102,16 @@ class CompactRecipe(PairRecipe):
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         """The render, and the network's output for it."""
 
+    def layers(self, sources: Appearance, targets: Crops) -> Layers:
+        return self.coder.mesh.layers(sources, self.coder.mesh.shaved(sources, targets), Look())
+
+    def from_code(self, swapper: nn.Module, code: Tensor, targets: Crops) -> tuple[Layers, Tensor]:
+        """`generate`, for a FaceSwapper."""
+        with self.geometry():
+            layers = self.layers(self.coder.appearance(code), targets)
+            inputs = self.coder.inputs(code, layers)
+        return layers, swapper(*inputs)
+
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         source, target, rebuilt = random.integers(len(self.faces), size=3).tolist()
         sources, targets = [source, self.own_photo(rebuilt, random)], [target, rebuilt]
@@ -123,14 +135,13 @@ class CompactRecipe(PairRecipe):
         layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
         with self.geometry():
             correction = correction_of(output, layers.scene)
-            # Drawing a nudged mesh has no gradient, so here the flow moves the finished picture.
-            colour = sample(layers.flattened(correction.shaded(layers.face), 1), correction.origins(), "bicubic")
-            swapped, rebuilt = torch.lerp(targets.image, colour.clamp(0, 1), layers.alpha).chunk(2)
+            swapped, rebuilt = torch.lerp(targets.image, layers.corrected(correction), layers.alpha).chunk(2)
             disturbance = _disturbance(layers.scene.mesh[: len(swapped)], correction[: len(swapped)])
         real, wanted = targets.image.chunk(2)
         render = torch.lerp(layers.target, layers.face, layers.opacity)[: len(real)]
         pictures = {"swapped": swapped, "rebuilt": rebuilt, "real": real, "wanted": wanted, "render": render}
-        return pictures | {"output": output, "disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
+        painted = (correction.shading[:, 1:] * layers.opacity)[: len(real)]
+        return pictures | {"painted": painted, "disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
 
     def losses(self, batch: Tensors) -> Tensors:
         swapped = batch["swapped"]
@@ -173,7 +184,7 @@ class CompactTransformerRecipe(CompactRecipe):
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
         self.network = self.transformer = transformer.FaceTransformer(transformer.PRESETS["compact"])
-        _start_at_zero(self.transformer.tail[2])
+        start_at_zero(self.transformer.tail[2])
 
         def appearances(indices: np.ndarray) -> np.ndarray:
             found = appearance_of(self.stored(indices, SIZE), self.coder.mesh.model)
@@ -192,20 +203,19 @@ class CompactTransformerRecipe(CompactRecipe):
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         _, shape, _, tone = sources["code"].split(faceswapper.COMPACT_CODE, 1)
-        eyes, texture = sources["appearance"].tensor_split([int(np.prod(_EYES))], 1)
+        eyes, texture = sources["appearance"].tensor_split([EYE_VALUES], 1)
         texture, eyes = texture.unflatten(1, (1, *_TEXTURE)), eyes.unflatten(1, _EYES)
         appearance = Appearance(shape, texture, 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
         with self.geometry():
-            layers = self.coder.mesh.layers(appearance, targets, Look())
+            layers = self.layers(appearance, targets)
             view = view_of(layers, sources["description"], shape, self.coder.describe)
         return layers, self.transformer(*transformer_inputs(view))[0]
 
     def losses(self, batch: Tensors) -> Tensors:
         # The source supplies the detail. Small marks that the network paints on a stranger only look like dirt.
         with self.geometry():
-            exposure = batch["output"][: len(batch["real"]), 3:].float()
-            marks = (exposure - blur(exposure, 0.06)).square().mean()
-        return super().losses(batch) | {"marks": 5 * marks}
+            marks = (batch["painted"] - blur(batch["painted"], 0.045)).square().mean()
+        return super().losses(batch) | {"marks": 14 * marks}
 
 
 class CompactFaceSwapperRecipe(CompactRecipe):
@@ -214,17 +224,14 @@ class CompactFaceSwapperRecipe(CompactRecipe):
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
         self.network = self.swapper = faceswapper.FaceSwapper(faceswapper.PRESETS["compact"])
-        _start_at_zero(self.swapper.org_decoder.to_rgb)
+        start_at_zero(self.swapper.org_decoder.to_rgb)
         for layer in self.swapper.modules():
             if isinstance(layer, faceswapper.Denormalisation):
-                _start_at_zero(layer.fc)
+                start_at_zero(layer.fc)
 
     def own_photo(self, index: int, random: np.random.Generator) -> int:
         """The photo itself, as in the paper: its code holds too little to copy it from."""
         return index
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
-        with self.geometry():
-            layers = self.coder.mesh.layers(self.coder.appearance(sources["code"]), targets, Look())
-            inputs = self.coder.inputs(sources["code"], layers)
-        return layers, self.swapper(*inputs)
+        return self.from_code(self.swapper, sources["code"], targets)

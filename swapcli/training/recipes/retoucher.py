@@ -1,0 +1,57 @@
+"""The retoucher learns on the swaps of both shipped generators, by their own losses."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.generators.mesh import Layers
+from swapcli.generators.retouch import clues_of
+from swapcli.networks import faceswapper
+from swapcli.networks.retoucher import Retoucher
+from swapcli.training import augment
+from swapcli.training.dataset import FaceSet
+from swapcli.training.recipe import Plan, Settings, Tensors
+from swapcli.training.recipes.compact import EYE_VALUES, CompactRecipe, CompactTransformerRecipe, start_at_zero
+from swapcli.weights.store import shipped
+
+_FACESWAPPER_SHARE = 0.25
+# Over the generators' weights. Likeness comes cheaply here, so some of it is spent on a cleaner picture.
+_EMPHASIS = {"identity": 1.25, "traits": 1.4, "leak": 2, "pose": 1.6, "reconstruction": 2, "adversarial": 3, "marks": 4}
+
+
+class RetoucherRecipe(CompactTransformerRecipe):
+    plan = Plan(5_000, batch=8, rate=3e-3, loss_networks=CompactRecipe.plan.loss_networks)
+
+    def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
+        super().__init__(faces, settings, device)
+        self.swapper = faceswapper.FaceSwapper(faceswapper.PRESETS["compact"])
+        for name, network in (("transformer", self.transformer), ("faceswapper", self.swapper)):
+            shipped(name).load_into(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = self.retoucher = Retoucher()
+        start_at_zero(self.retoucher.head)
+
+    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
+        example = super().example(random)
+        for image in example["target image"]:
+            if random.random() < 0.4:
+                image[:] = augment.degrade(augment.relight(image, random), random, chance=0.5)
+        for appearance in example["source appearance"]:
+            if random.random() < 0.2:  # a source in hard light
+                appearance[EYE_VALUES:] *= random.uniform(1.1, 1.7)
+        return example
+
+    def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
+        with torch.no_grad():
+            if torch.rand(()) < _FACESWAPPER_SHARE:
+                description = sources["code"][:, : faceswapper.EMBEDDING]
+                layers, draft = self.from_code(self.swapper, sources["code"], targets)
+            else:
+                description = sources["description"]
+                layers, draft = super().generate(sources, targets)
+            with self.geometry():
+                clues = clues_of(layers, draft.float(), description, self.coder.describe)
+        return layers, self.retoucher(clues.contiguous(memory_format=torch.channels_last), draft.float())
+
+    def losses(self, batch: Tensors) -> Tensors:
+        return {name: _EMPHASIS.get(name, 1) * term for name, term in super().losses(batch).items()}
