@@ -17,6 +17,7 @@ from swapcli.faces.topology import SIXTY_EIGHT
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
 from swapcli.generators.view import shown
+from swapcli.networks.parser import Part
 from swapcli.resample import resized
 
 GENERATORS = ["mesh", "transformer", "faceswapper"]
@@ -99,6 +100,24 @@ def test_a_beard_is_shaved_unless_the_source_has_one(swapper):
     shaved = mesh.shaved(mesh.identify([clean]), bearded).image
     assert (shaved - clean.image).abs().mul(chin).sum() < 0.5 * (bearded.image - clean.image).abs().sum()
     assert torch.equal(shaved[..., : clean.size // 2, :], clean.image[..., : clean.size // 2, :])
+
+
+def test_the_tint_of_a_sources_lenses_is_taken_out(swapper):
+    picture, (face,) = swapper.models.read(SOURCE)
+    clean = swapper.models.crop(picture.pixels, face)
+    irises = clean.mesh[0, [468, 473], :2, None, None]
+    lens = (pixel_grid(128, runtime.CPU) - irises).norm(dim=1).lt(0.14).any(0).float()[None, None]
+    tinted = replace(
+        clean, image=clean.image * (1 - resized(lens, clean.size) * torch.tensor([0.3, 0.2, 0])[:, None, None])
+    )
+    parsed = replace(tinted, parts=torch.lerp(clean.parts, torch.eye(len(Part))[Part.LENS, :, None, None], lens))
+    true, unnoticed, noticed = (swapper.models.generator.identify([each]).texture for each in (clean, tinted, parsed))
+    around_eyes = swapper.models.generator.model.atlas.depth("eyes", true.shape[-1])[0] > -0.1
+
+    def blue_cast(texture):
+        return (texture - true)[0, 0, ::2].diff(dim=0)[around_eyes].mean().abs()
+
+    assert blue_cast(noticed) < 0.5 * blue_cast(unnoticed)
 
 
 def test_faceswapper_knows_the_source_as_one_vector():

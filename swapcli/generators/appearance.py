@@ -1,6 +1,6 @@
 """A person's face in the atlas, with its lighting evened out and whatever the photo hides filled in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -96,9 +96,24 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
     return Unwrapped(recolour(texture - light, grade), light, grade, known, tone)
 
 
+def _without_lenses(seen: Unwrapped, crops: Crops, model: FaceModel) -> Unwrapped:
+    """Lenses tint and veil the skin behind them. Take that out, and trust nothing behind those that do much of it."""
+    lens = ramp(crops.parts[:, Part.LENS, None], 0.15, 0.5)
+    lens = sample(ramp(blur(lens, 0.05), 0.05, 0.25), model.atlas.positions(crops.mesh, TEXTURE_SIZE))
+    if not lens.any():
+        return seen
+    around, behind = seen.known * (1 - lens), seen.known * lens
+    excess = seen.texture - model.texture.decode(model.texture.encode(seen.texture, around))
+    veil = spread(excess, behind, 0.07) * lens
+    glare = average(grey(excess.square()), behind).sqrt()
+    known = seen.known * (1 - lens * ramp(glare, 0.35, 0.55))
+    light = seen.light + recolour(veil, seen.grade.inverse())
+    return replace(seen, texture=seen.texture - veil, light=light, known=known)
+
+
 def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     """One person for each crop."""
-    seen = unwrap(crops, model)
+    seen = _without_lenses(unwrap(crops, model), crops, model)
     code = model.texture.encode(seen.texture, seen.known)
     guess = model.texture.decode(code)
     # The fill takes on the colour of what borders it, first from the other side of the face, then from the model.
