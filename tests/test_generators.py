@@ -110,14 +110,15 @@ def test_the_tint_of_a_sources_lenses_is_taken_out(swapper):
     tinted = replace(
         clean, image=clean.image * (1 - resized(lens, clean.size) * torch.tensor([0.3, 0.2, 0])[:, None, None])
     )
-    parsed = replace(tinted, parts=torch.lerp(clean.parts, torch.eye(len(Part))[Part.LENS, :, None, None], lens))
-    true, unnoticed, noticed = (swapper.models.generator.identify([each]).texture for each in (clean, tinted, parsed))
-    around_eyes = swapper.models.generator.model.atlas.depth("eyes", true.shape[-1])[0] > -0.1
+    with_lenses = torch.lerp(clean.parts, torch.eye(len(Part))[Part.LENS, :, None, None], lens)
+    mesh = swapper.models.generator
 
-    def blue_cast(texture):
-        return (texture - true)[0, 0, ::2].diff(dim=0)[around_eyes].mean().abs()
+    def blue_cast(parts):
+        before, after = (mesh.identify([replace(each, parts=parts)]).texture[0, 0] for each in (clean, tinted))
+        around_eyes = mesh.model.atlas.depth("eyes", before.shape[-1])[0] > -0.1
+        return (after - before)[::2].diff(dim=0)[around_eyes].mean().abs()
 
-    assert blue_cast(noticed) < 0.5 * blue_cast(unnoticed)
+    assert blue_cast(with_lenses) < 0.5 * blue_cast(clean.parts)
 
 
 def test_faceswapper_knows_the_source_as_one_vector():
