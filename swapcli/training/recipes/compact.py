@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from importlib.metadata import version
 
 import numpy as np
 import torch
@@ -195,7 +196,7 @@ class CompactTransformerRecipe(CompactRecipe):
             photos = self.stored(indices, dataset.SIZE)
             return self.coder.describe(photos.image, photos.mesh).half().cpu().numpy()
 
-        self.columns["appearance"] = faces.column(f"appearances-{self.models_key}", appearances)
+        self.columns["appearance"] = faces.column(f"appearances-{self.models_key}-{version('swapcli')}", appearances)
         self.columns["description"] = faces.column(f"descriptions-{self.coder.describe.engine.key[:8]}", descriptions)
 
     def own_photo(self, index: int, random: np.random.Generator) -> int:
