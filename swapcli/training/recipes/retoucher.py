@@ -16,12 +16,13 @@ from swapcli.training.recipes.compact import EYE_VALUES, CompactRecipe, CompactT
 from swapcli.weights.store import shipped
 
 _FACESWAPPER_SHARE = 0.25
-# Over the generators' weights. Likeness comes cheaply here, so some of it is spent on a cleaner picture.
-_EMPHASIS = {"identity": 1.25, "traits": 1.4, "leak": 2, "pose": 1.6, "reconstruction": 2, "adversarial": 3, "marks": 4}
+# Over the generators' weights. Its flow is what gains likeness cleanly, so that alone is restrained less.
+_EMPHASIS = {"identity": 2.5, "traits": 3.5, "leak": 6, "pose": 10, "expression": 2, "disturbance": 0.6}
+_EMPHASIS |= {"reconstruction": 10, "adversarial": 4, "marks": 8}
 
 
 class RetoucherRecipe(CompactTransformerRecipe):
-    plan = Plan(5_000, batch=8, rate=3e-3, loss_networks=CompactRecipe.plan.loss_networks)
+    plan = Plan(3_500, batch=8, rate=3e-3, loss_networks=CompactRecipe.plan.loss_networks)
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
