@@ -35,7 +35,7 @@ class Retouch:
         self.describe, self.engine = describe, Engine(weights.sha256, lambda: weights.load_into(Retoucher()), device)
 
     def __call__(self, layers: Layers, draft: Tensor, description: Tensor) -> Tensor:
-        """The generator's output, amended. Video goes without: it gains too little there for its time and memory."""
+        """The generator's output, amended. Video goes without, to save time and memory."""
         if layers.moving:
             return draft
         return self.engine(clues_of(layers, draft, description, self.describe), draft)[0]
