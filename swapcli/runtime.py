@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CPU = torch.device("cpu")
+_EXPORT_BATCH = 16  # enough to spread the cost of a call, and still fit the cache
 _exporting = threading.Lock()  # torch's exporter keeps global state
 
 
@@ -75,8 +76,8 @@ class Engine:
     """Runs a network for inference: as a cached ONNX export on the CPU, in torch elsewhere.
 
     `key` names the weights. `build` is called only when there is no export of them yet. The network takes
-    and returns tensors whose first dimension is the batch; their other dimensions never change,
-    unless it takes one picture of `any_size`.
+    and returns tensors whose first dimension is the batch; an export runs them one by one, at a fixed size,
+    unless the axes of its first input are `free`.
     """
 
     def __init__(
@@ -85,9 +86,9 @@ class Engine:
         build: Callable[[], nn.Module],
         device: torch.device,
         export: bool = True,
-        any_size: bool = False,
+        free: Sequence[int] = (),
     ) -> None:
-        self.key, self.build, self.device, self.any_size = key, build, device, any_size
+        self.key, self.build, self.device, self.free = key, build, device, free
         self.network = None if export and device.type == "cpu" else build().eval().to(device)
         self.session: onnxruntime.InferenceSession | None = None
 
@@ -111,9 +112,10 @@ class Engine:
     def _run_export(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         session = self.session or self._open(inputs)
         names = [entry.name for entry in session.get_inputs()]
+        step = _EXPORT_BATCH if 0 in self.free else 1
         rows = [
-            session.run(None, {name: row[None].contiguous().numpy() for name, row in zip(names, sample, strict=True)})
-            for sample in zip(*inputs, strict=True)
+            session.run(None, {name: rows.contiguous().numpy() for name, rows in zip(names, batch, strict=True)})
+            for batch in zip(*(tensor.split(step) for tensor in inputs), strict=True)
         ]
         return [torch.cat([torch.from_numpy(part) for part in parts]) for parts in zip(*rows, strict=True)]
 
@@ -128,7 +130,7 @@ class Engine:
                         example,
                         draft,
                         input_names=["first"],
-                        dynamic_axes={"first": [2, 3]} if self.any_size else None,
+                        dynamic_axes={"first": list(self.free)},
                         dynamo=False,
                         opset_version=18,
                     )

@@ -8,6 +8,7 @@ from functools import partial
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from swapcli.networks.prelu import PRelu
@@ -27,6 +28,15 @@ def _network(name: str) -> nn.Module:
     network = {"mtcnn-propose": PNet, "mtcnn-refine": RNet, "mtcnn-confirm": ONet}[name](pretrained=False)
     # New torch opens these old pickles only unrestricted; `fetch` has checked their hashes.
     network.load_state_dict(torch.load(fetch(name), weights_only=False))
+    # ONNX Runtime's fast layout takes channels in sixteens, so the first layer gets some that stay at zero.
+    spare = -network.conv1.out_channels % 16
+    for weight, axis in (
+        (network.conv1.weight, 0),
+        (network.conv1.bias, 0),
+        (network.prelu1.weight, 0),
+        (network.conv2.weight, 1),
+    ):
+        weight.data = F.pad(weight.data, (0, 0) * (weight.ndim - 1 - axis) + (0, spare))
     for layer in network.children():
         if isinstance(layer, nn.PReLU):
             layer.forward = partial(PRelu(), slope=layer.weight)  # type: ignore[method-assign]
@@ -34,7 +44,8 @@ def _network(name: str) -> nn.Module:
 
 
 def _run(engine: Engine, pictures: np.ndarray) -> list[np.ndarray]:
-    return [output.cpu().numpy() for output in engine((torch.from_numpy(pictures).permute(0, 3, 1, 2) - 127.5) / 128)]
+    scaled = torch.from_numpy(pictures).permute(0, 3, 1, 2).contiguous().sub_(127.5).div_(128)
+    return [output.cpu().numpy() for output in engine(scaled)]
 
 
 def _sides(boxes: np.ndarray) -> np.ndarray:
@@ -49,8 +60,8 @@ def _best(boxes: np.ndarray, chances: np.ndarray, overlap: float) -> np.ndarray:
 class Mtcnn:
     def __init__(self, device: torch.device) -> None:
         self.propose, self.refine, self.confirm = (
-            Engine(models()[name].sha256, partial(_network, name), device, any_size=name == "mtcnn-propose")
-            for name in ("mtcnn-propose", "mtcnn-refine", "mtcnn-confirm")
+            Engine(models()[name].sha256, partial(_network, name), device, free=axes)
+            for name, axes in (("mtcnn-propose", (2, 3)), ("mtcnn-refine", (0,)), ("mtcnn-confirm", ()))
         )
 
     def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,16 +1,17 @@
 """Whom a crop shows, by the shipped encoder: what steers the compact networks."""
 
-from functools import cached_property
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapcli.faces.recognise import both_ways
 from swapcli.generators.reframe import arcface_crops
+from swapcli.networks.derivative import with_backward
 from swapcli.networks.faceswapper import EMBEDDING, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
+
+_LENGTH = EMBEDDING + 512
 
 
 class _Opened(nn.Module):
@@ -24,15 +25,26 @@ class _Opened(nn.Module):
         return F.normalize(self.encoder.final_layer(features)), features
 
 
+def _towards(own: Tensor, wanted: Tensor) -> Tensor:
+    """The gradient, at `own`, of its cosine with `wanted`. Zero if that is."""
+    unit, wanted = F.normalize(own), F.normalize(wanted)
+    return (wanted - unit * (unit * wanted).sum(1, keepdim=True)) / own.norm(dim=1, keepdim=True)
+
+
+class _Gradient(_Opened):
+    def forward(self, crops: Tensor, embedding: Tensor, features: Tensor) -> Tensor:  # type: ignore[override]
+        """Of the sum of the crops' cosines with both."""
+        maps, back = with_backward(self.encoder.model, crops)
+        own, last = maps.flatten(1), self.encoder.final_layer[0]
+        gradient = _towards(own, features) + _towards(last(own), embedding) @ last.weight
+        return back(gradient[..., None, None])
+
+
 class Describer:
     def __init__(self, device: torch.device) -> None:
         weights = shipped("encoder")
         self.engine = Engine(f"{weights.sha256} opened", lambda: _Opened(weights), device)
-
-    @cached_property
-    def _differentiable(self) -> nn.Module:
-        network = self.engine.build().eval().requires_grad_(False)
-        return network.to(self.engine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._gradient = Engine(f"{weights.sha256} gradient", lambda: _Gradient(weights), device)
 
     def __call__(self, image: Tensor, mesh: Tensor, mirror: bool = True) -> Tensor:
         """(B, 128 + 512), each of about unit variance: the embedding, and the features that it is made from.
@@ -48,7 +60,7 @@ class Describer:
         """The change in each pixel that would bring the image closest to a description, or to its embedding alone."""
         image = image.detach().clone().requires_grad_()
         crops = arcface_crops(image, mesh) * 2 - 1
-        seen = both_ways(self._differentiable, crops.contiguous(memory_format=torch.channels_last))
-        parts = zip(seen, description.clone().tensor_split([EMBEDDING], 1), strict=True)
-        likeness = [F.cosine_similarity(own, wanted).sum() for own, wanted in parts if wanted.numel()]
-        return torch.autograd.grad(likeness, image)[0]
+        embedding, features = (
+            F.pad(description, (0, _LENGTH - description.shape[1])).expand(len(image), -1).tensor_split([EMBEDDING], 1)
+        )
+        return torch.autograd.grad(crops, image, self._gradient(crops.detach(), embedding, features))[0]

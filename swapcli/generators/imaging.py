@@ -10,11 +10,11 @@ _BLACK, _WHITE = -0.04, 1.15  # beyond the real ends, so that noise at those doe
 
 def to_exposure(colour: Tensor) -> Tensor:
     """Undo a camera's S-curve, roughly. Light adds in this space, and brightening rolls off instead of clipping."""
-    return ((colour - _BLACK) / (_WHITE - colour)).log()
+    return (colour - _BLACK).div_(_WHITE - colour).log_()
 
 
 def to_colour(exposure: Tensor) -> Tensor:
-    return (exposure.sigmoid() * (_WHITE - _BLACK)).add_(_BLACK)
+    return exposure.sigmoid().mul_(_WHITE - _BLACK).add_(_BLACK)
 
 
 def centres(size: int, device: torch.device) -> Tensor:

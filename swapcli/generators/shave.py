@@ -22,9 +22,8 @@ _FINE = 192  # the atlas size at which whiskers show
 def shaved_like(source: Appearance, targets: Crops, model: FaceModel, strength: float) -> Crops:
     """The targets with skin in place of a beard, unless the source has as much of one."""
     ends = targets[[0, -1]] if targets.consecutive else targets  # the amount glides, so that it cannot flicker
-    positions = model.atlas.positions(ends.mesh, _FINE)
-    exposure = to_exposure(sample(resized(ends.image, min(ends.size, 288)), positions))
-    coarse = resized(positions, _GRID)
+    coarse = model.atlas.positions(ends.mesh, _GRID)
+    exposure = to_exposure(sample(resized(ends.image, min(ends.size, 288)), resized(coarse, _FINE)))
     beard = _beard(exposure, sample(_skin(ends), coarse) * ramp(model.facing(coarse), 0, 0.3), model)
     amount = ramp(beard, 0.75, 1.25) * strength
     if amount.any():

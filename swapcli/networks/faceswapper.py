@@ -17,11 +17,8 @@ from swapcli.networks.steering import BY_EMBEDDING, Steering
 
 Norm = Callable[[int], nn.Module]
 instance_norm: Norm = partial(nn.InstanceNorm2d, affine=True)
+activate = nn.LeakyReLU(0.2)
 MAP_SIZES = (14, 7)  # of the feature maps that training reads from a recogniser
-
-
-def activate(x: Tensor) -> Tensor:
-    return F.leaky_relu(x, 0.2)
 
 
 def resize(x: Tensor, size: int) -> Tensor:
@@ -36,9 +33,15 @@ class EncoderBlock(nn.Module):
         self.norm2, self.conv2 = norm(inputs), nn.Conv2d(inputs, outputs, 3, padding=1)
         self.conv1x1 = nn.Conv2d(inputs, outputs, 1, bias=False) if inputs != outputs else nn.Identity()
 
+    @property
+    def paths(self) -> tuple[nn.Sequential, nn.Sequential]:
+        """The shortcut and the branch."""
+        branch = nn.Sequential(self.norm1, activate, self.conv1, self.pool, self.norm2, activate, self.conv2)
+        return nn.Sequential(self.pool, self.conv1x1), branch
+
     def forward(self, x: Tensor) -> Tensor:
-        branch = self.pool(self.conv1(activate(self.norm1(x))))
-        return (self.conv1x1(self.pool(x)) + self.conv2(activate(self.norm2(branch)))) / math.sqrt(2)
+        shortcut, branch = self.paths
+        return (shortcut(x) + branch(x)) / math.sqrt(2)
 
 
 @dataclass(frozen=True)

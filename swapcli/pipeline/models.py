@@ -47,11 +47,13 @@ class Models:
     def generator(self) -> Generator[Any]:
         return load_generator(self.weights, self.device)
 
+    @cached_property
+    def _fetched(self) -> list[Path]:
+        return [fetch(name) for name in ("content", "mesh")]
+
     def prepare(self) -> None:
         """Get what every job needs, before threads share it, and so that a missing model is one error."""
-        for name in ("content", "mesh"):
-            fetch(name)
-        _ = self.generator
+        _ = self._fetched, self.generator
 
     def read(self, path: Path, thorough: bool = False) -> tuple[Picture, list[Face]]:
         """The one way in for a picture: checked for content, with its faces from left to right."""
