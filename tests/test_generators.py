@@ -18,7 +18,7 @@ from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
 from swapcli.generators.view import shown
 from swapcli.networks.parser import Part
-from swapcli.resample import resized
+from swapcli.resample import resized, sample
 
 GENERATORS = ["mesh", "transformer", "faceswapper"]
 
@@ -119,6 +119,36 @@ def test_the_tint_of_a_sources_lenses_is_taken_out(swapper):
         return (after - before)[::2].diff(dim=0)[around_eyes].mean().abs()
 
     assert blue_cast(with_lenses) < 0.5 * blue_cast(clean.parts)
+
+
+def test_a_source_lends_no_eyes_from_behind_lenses_and_never_just_one(swapper):
+    picture, (face,) = swapper.models.read(SOURCE)
+    clean = swapper.models.crop(picture.pixels, face)
+    left = (pixel_grid(128, runtime.CPU) - clean.mesh[0, 468, :2, None, None]).norm(dim=1).lt(0.14).float()
+
+    def eyes_behind(part):
+        parts = torch.lerp(clean.parts, torch.eye(len(Part))[part, :, None, None], left)
+        return swapper.models.generator.identify([replace(clean, parts=parts)]).eyes
+
+    assert not eyes_behind(Part.LENS)[:, 3].any()
+    one_hidden = eyes_behind(Part.HAIR)
+    assert one_hidden[:, 3].max() > 0.9
+    torch.testing.assert_close(one_hidden, one_hidden.flip(3))
+
+
+def test_a_smiling_source_takes_the_line_of_a_closed_mouth(swapper):
+    models, mesh = swapper.models, swapper.models.generator
+    smiling, serious = (models.crop(picture.pixels, face) for picture, (face,) in map(models.read, (SOURCE, TARGET)))
+
+    def mouth_line(image):
+        """How much darker it is than the lips on either side."""
+        upper, line, lower = sample(image, serious.mesh[:, [11, 13, 16], :2].mT[..., None]).mean(1).flatten()
+        return (upper + lower) / 2 - line
+
+    source = replace(mesh.identify([smiling]), resolution=serious.size)
+    flat = replace(source, texture=0 * source.texture)
+    unmoved = Look(strength=0)  # which keeps the target's shape
+    assert mouth_line(mesh.layers(flat, serious, unmoved).face) > 0.5 * mouth_line(serious.image) > 0
 
 
 def test_faceswapper_knows_the_source_as_one_vector():

@@ -11,9 +11,10 @@ from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.draw import draw_lines
 from swapcli.generators.paper import authors_mask, authors_view
 from swapcli.networks import faceswapper, transformer
+from swapcli.networks.derivative import with_backward
 from swapcli.networks.parser import Part
 from swapcli.training.losses import contextual_loss
-from swapcli.weights.store import open_weights
+from swapcli.weights.store import open_weights, shipped
 
 
 def released_checkpoint(keys):
@@ -55,6 +56,16 @@ def test_the_imported_release_equals_the_authors_network_and_swaps(cli, shared):
     changed = (np.array(Image.open("out.png")) != np.array(Image.open(TARGET))).any(2)
     assert changed[230:280, 230:300].all()
     assert not changed[450:].any()
+
+
+def test_the_encoders_written_backward_pass_is_autograds():
+    layers = shipped("encoder").load_into(faceswapper.compact_encoder()).eval().model
+    random = torch.Generator().manual_seed(0)
+    crops = torch.randn(2, 3, 112, 112, generator=random, requires_grad=True)
+    features, back = with_backward(layers, crops)
+    wanted = torch.randn(features.shape, generator=random)
+    torch.testing.assert_close(features, layers(crops))
+    torch.testing.assert_close(back(wanted), torch.autograd.grad(layers(crops), crops, wanted)[0], atol=1e-3, rtol=1e-3)
 
 
 def test_the_landmark_picture_is_the_authors(shared):

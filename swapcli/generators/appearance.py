@@ -10,6 +10,7 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps
 from swapcli.generators.colour import neutralising, recolour, saturation
+from swapcli.generators.cover import wears_glasses
 from swapcli.generators.eyes import cut_eyes
 from swapcli.generators.face_model import MODEL_RESOLUTION, TEXTURE_SIZE, FaceModel
 from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_exposure
@@ -96,25 +97,27 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
     return Unwrapped(recolour(texture - light, grade), light, grade, known, tone)
 
 
-def _without_lenses(seen: Unwrapped, crops: Crops, model: FaceModel) -> Unwrapped:
-    """Lenses tint and veil the skin behind them. Take that out, and trust nothing behind those that do much of it."""
-    lens = ramp(crops.parts[:, Part.LENS, None], 0.15, 0.5)
-    lens = sample(ramp(blur(lens, 0.05), 0.05, 0.25), model.atlas.positions(crops.mesh, TEXTURE_SIZE))
-    if not lens.any():
-        return seen
-    around, behind = seen.known * (1 - lens), seen.known * lens
-    excess = seen.texture - model.texture.decode(model.texture.encode(seen.texture, around))
-    veil = spread(excess, behind, 0.07) * lens
-    glare = average(grey(excess.square()), behind).sqrt()
-    known = seen.known * (1 - lens * ramp(glare, 0.35, 0.55))
-    light = seen.light + recolour(veil, seen.grade.inverse())
-    return replace(seen, texture=seen.texture - veil, light=light, known=known)
+def seen_and_coded(crops: Crops, model: FaceModel) -> tuple[Unwrapped, Tensor]:
+    """The photo in the atlas, less what lies behind lenses, and a texture code for the whole face.
+
+    Lenses tint, glint and cast lines on the skin. What shows through them is only evidence for the model's guess.
+    """
+    seen = unwrap(crops, model)
+    texture, known = seen.texture, seen.known
+    if (worn := wears_glasses(crops.parts)).any():
+        lens = ramp(blur(ramp(crops.parts[:, Part.LENS, None], 0.15, 0.5), 0.06), 0.04, 0.22) * worn
+        lens = lens * ramp(blur(crops.parts[:, Part.BROW, None], 0.015), 0.5, 0.1)
+        lens = sample(lens, model.atlas.positions(crops.mesh, TEXTURE_SIZE))
+        seen, behind = replace(seen, known=known * (1 - lens)), known * lens
+        excess = texture - model.texture.decode(model.texture.encode(texture, seen.known))
+        glare = average(grey(excess.square()), behind).sqrt()
+        texture, known = texture - spread(excess, behind, 0.07) * lens, known - behind * ramp(glare, 0.35, 0.55)
+    return seen, model.texture.encode(texture, known)
 
 
 def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     """One person for each crop."""
-    seen = _without_lenses(unwrap(crops, model), crops, model)
-    code = model.texture.encode(seen.texture, seen.known)
+    seen, code = seen_and_coded(crops, model)
     guess = model.texture.decode(code)
     # The fill takes on the colour of what borders it, first from the other side of the face, then from the model.
     mirrored = (1 - seen.known) * seen.known.flip(3)

@@ -33,6 +33,7 @@ class Atlas:
             "eyes": self._depth_inside(*(upper + lower[::-1] for upper, lower in (LEFT_EYE, RIGHT_EYE))),
             "mouth": self._depth_inside(MOUTH[0] + MOUTH[1][::-1]),
         }
+        self._depths["openings"] = self._depths["eyes"].maximum(self._depths["mouth"])
         self.depth = cache(self._depth)
         self.opacity = cache(self._opacity)
         self._cover = cache(self._covering_triangles)
@@ -45,7 +46,7 @@ class Atlas:
         return torch.from_numpy(inside - outside)[None, None].to(self.uv.device) * (2 / _DRAWN)
 
     def _depth(self, region: str, size: int) -> Tensor:
-        """(1, 1, size, size): how far inside the `face`, `eyes` or `mouth` each point is; negative outside."""
+        """(1, 1, size, size): how deep in the `face`, `eyes`, `mouth` or `openings` a point is; negative outside."""
         return resized(self._depths[region], size)
 
     def _opacity(self, size: int) -> Tensor:

@@ -1,5 +1,6 @@
 """What lies in front of a target's face: the parser's answer, with its known slips put right."""
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -8,6 +9,7 @@ from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized
 
 _COARSE = 32
+_GLASSES = np.s_[..., 40:88, 24:104]  # where they sit in a crop
 _SHADOW = 20  # pixels: a lens that small may be only the shadow under an eye
 
 
@@ -22,14 +24,18 @@ def face_and_cover(parts: Tensor) -> tuple[Tensor, Tensor]:
     return face * (1 - rims), cover + rims * (1 - cover)
 
 
+def wears_glasses(parts: Tensor) -> Tensor:
+    """(B, 1, 1, 1) in [0, 1]."""
+    sure = (2 * parts[_GLASSES][:, Part.LENS, None] - 1).relu()
+    return (sure.sum((2, 3), keepdim=True) / _SHADOW - 1).clamp(0, 1)
+
+
 def _rims(parts: Tensor) -> Tensor | float:
     """A wire or the bare edge of a lens is too thin for the parser, but it lies where the lens ends."""
-    band = parts[..., 40:88, 24:104]  # where glasses sit in a crop
-    lens = band[:, Part.LENS, None]
-    worn = ((2 * lens - 1).relu().sum((2, 3), keepdim=True) / _SHADOW - 1).clamp(0, 1)
+    band, worn = parts[_GLASSES], wears_glasses(parts)
     if not worn.any():
         return 0.0
-    lens, eyes = lens * worn, _grown(band[:, Part.EYE, None], 1)
+    lens, eyes = band[:, Part.LENS, None] * worn, _grown(band[:, Part.EYE, None], 1)
     glass = F.avg_pool2d((1.5 * lens + 2 * eyes * _grown(lens, 4)).clamp_max(1), 3, 1, 1)
     edge = (1.6 * (_grown(glass, 1) + _grown(-glass, 1))).clamp_max(1)
     return F.pad(edge * (1 - eyes), (24, 24, 40, 40))

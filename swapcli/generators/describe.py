@@ -35,8 +35,8 @@ class _Gradient(_Opened):
     def forward(self, crops: Tensor, embedding: Tensor, features: Tensor) -> Tensor:  # type: ignore[override]
         """Of the sum of the crops' cosines with both."""
         maps, back = with_backward(self.encoder.model, crops)
-        own, last = maps.flatten(1), self.encoder.final_layer[0]
-        gradient = _towards(own, features) + _towards(last(own), embedding) @ last.weight
+        own, last = maps.flatten(1), self.encoder.final_layer
+        gradient = _towards(own, features) + _towards(last(own), embedding) @ last.get_parameter("0.weight")
         return back(gradient[..., None, None])
 
 

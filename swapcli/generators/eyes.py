@@ -1,18 +1,21 @@
 """The source's eyeballs under the target's gaze. They move rigidly behind the lids, so they stay out of the atlas."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps
 from swapcli.faces.topology import IRISES, LEFT_EYE, RIGHT_EYE
 from swapcli.generators.colour import saturation
+from swapcli.generators.cover import wears_glasses
 from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_exposure
 from swapcli.networks.parser import FACE
 from swapcli.resample import sample
 
 SIZE = 96  # of one eye's patch
 _REACH = 3.0  # iris radii from its centre to its edge
+_MOST_TINT = 0.2  # of an eye's white; more is the colour of the light
 
 
 def _light(skin: Tensor) -> Tensor:
@@ -43,23 +46,32 @@ def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
     centre, radius = _discs(crops.mesh)
     grid = pixel_grid(SIZE, centre.device) * _REACH
     lids = crops.mesh[:, torch.tensor([LEFT_EYE, RIGHT_EYE], device=centre.device), :2]
-    wide_open = ramp(gaps(crops.mesh)[:, 1:3], 0.035, 0.06)
-    patches = []
+    # Behind lenses, eyes are veiled and look dead.
+    in_view = ramp(gaps(crops.mesh)[:, 1:3], 0.035, 0.06) * (1 - wears_glasses(crops.parts)[..., 0, 0])
+    iris = ramp(grid.norm(dim=1, keepdim=True), 1.06, 0.94)
+    patches, worths = [], []
     for side in (0, 1):
         where = centre[:, side, :, None, None] + grid * radius[..., None]
         exposure = to_exposure(sample(crops.image, where, "bicubic").clamp(0, 1)) - _light(tone)
         known = ramp(_opening(lids[:, side], where) / radius[..., None], 0.02, 0.2)
         shown = average(sample(crops.parts[:, FACE].sum(1, keepdim=True), where), known)
+        white, dark = (average(exposure, known * zone) for zone in (1 - iris, iris))
         # Behind the lids the iris and the white go on, each in its own colour.
-        iris = ramp(grid.norm(dim=1, keepdim=True), 1.06, 0.94)
-        behind = [spread(exposure, known * zone, 0.1, average(exposure, known * zone)) for zone in (1 - iris, iris)]
-        trust = (
-            ramp(shown, 0.7, 0.9)
-            * wide_open[:, side, None, None, None]
-            * ramp(blur(known, 0.12).maximum(iris), 0.02, 0.3)
+        behind = spread(exposure, known * (1 - iris), 0.1, white).lerp(spread(exposure, known * iris, 0.1, dark), iris)
+        cast = F.softshrink(white - grey(white), _MOST_TINT)
+        patches.append(
+            torch.cat([behind.lerp(exposure, known) - cast, ramp(blur(known, 0.12).maximum(iris), 0.02, 0.3)], 1)
         )
-        patches.append(torch.cat([torch.lerp(torch.lerp(behind[0], behind[1], iris), exposure, known), trust], 1))
-    return torch.cat(patches, 3)
+        # A squint or a blur leaves a smudge with no iris in it.
+        distinct = ramp(
+            grey(white) - average(grey(exposure), known * ramp(grid.norm(dim=1, keepdim=True), 0.8, 0.4)), 0.15, 0.45
+        )
+        worths.append(ramp(shown, 0.7, 0.9) * in_view[:, side, None, None, None] * distinct)
+    # One eye of each person would not match, so the better one stands in for the other.
+    worth, best = torch.cat([each.expand(-1, -1, -1, SIZE) for each in worths], 3), torch.maximum(*worths)
+    both = torch.cat(patches, 3)
+    exposure, extent = torch.lerp(both, both.flip(3), ramp(best - worth, 0.1, 0.4)).split((3, 1), 1)
+    return torch.cat([exposure, extent * best], 1)
 
 
 def eye_rows(size: int) -> slice:
@@ -75,9 +87,3 @@ def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor, skin: Tensor, tone: Ten
     x, y = ((where - own) / (radius[..., None] * _REACH)).clamp(-0.98, 0.98).split(1, 1)
     exposure, trust = sample(eyes, torch.cat([x / 2 + right - 0.5, y], 1)).split((3, 1), 1)
     return torch.lerp(grey(exposure), exposure, saturation(tone)) + _light(skin), trust
-
-
-def shut_lids(mesh: Tensor, uv: Tensor) -> Tensor:
-    """(B, 1, H, W): how far shut the eye is on the side of each atlas position (B, 2, H, W)."""
-    left, right = ramp(gaps(mesh)[:, 1:3, None, None], 0.06, 0.035).split(1, 1)
-    return torch.where(uv[:, :1] < 0, left, right)

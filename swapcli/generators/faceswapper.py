@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.generators.appearance import Appearance, appearance_from_codes, unwrap
+from swapcli.generators.appearance import Appearance, appearance_from_codes, seen_and_coded
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
@@ -28,8 +28,7 @@ class Coder:
     def encode(self, crops: Crops) -> Tensor:
         """(B, 403), each number of about unit variance."""
         model = self.mesh.model
-        seen = unwrap(crops, model)
-        shape, texture = model.shape.encode(crops.mesh)[0], model.texture.encode(seen.texture, seen.known)
+        shape, (seen, texture) = model.shape.encode(crops.mesh)[0], seen_and_coded(crops, model)
         embedding = self.describe(crops.image, crops.mesh)[:, :EMBEDDING]
         return torch.cat([embedding, shape, texture, seen.tone.flatten(1)], 1)
 

@@ -37,7 +37,7 @@ def _lit_skin(crops: Crops, model: FaceModel) -> tuple[Tensor, Tensor]:
     positions = atlas.positions(crops.mesh, LIGHT_SIZE)
     skin = crops.parts[:, Part.SKIN : Part.LENS + 1].sum(1, keepdim=True)
     seen = sample(torch.cat([resized(crops.image, SIZE), ramp(skin, 0.6, 0.95)], 1), positions)
-    openings = atlas.depth("eyes", LIGHT_SIZE).maximum(atlas.depth("mouth", LIGHT_SIZE))
+    openings = atlas.depth("openings", LIGHT_SIZE)
     inside = ramp(atlas.depth("face", LIGHT_SIZE), -0.02, 0.04) * ramp(openings, -0.03, -0.1)
     return to_exposure(seen[:, :3]), (seen[:, 3:].square() * ramp(model.facing(positions), 0, 0.3) + 1e-4) * inside
 

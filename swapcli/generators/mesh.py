@@ -11,12 +11,13 @@ from swapcli.faces.crops import Crops
 from swapcli.faces.topology import VERTICES
 from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.closing import close_like
 from swapcli.generators.colour import recolour
 from swapcli.generators.correction import Correction
 from swapcli.generators.detail import grain, softened
-from swapcli.generators.eyes import draw_eyes, eye_rows, shut_lids
+from swapcli.generators.eyes import draw_eyes, eye_rows
 from swapcli.generators.face_model import FaceModel, face_model
-from swapcli.generators.imaging import blur, pixel_grid, ramp, spread, to_colour, to_exposure
+from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
@@ -108,22 +109,16 @@ class MeshGenerator(Generator[Appearance]):
         gain = resized(sample(light.gain + shift, scene.atlas_at(SIZE)[0]), size)
         exposure, opacity = recolour(sample(texture, uv), light.grade).add_(gain), sample(atlas.opacity(256), uv)
 
-        rows = np.s_[:, :, eye_rows(size)]
-        from_eyes = sample(atlas.depth("eyes", 256), uv[rows])
         # Blurred eyes look dead, so a source that is much smaller than the target lends none.
         if sharp := float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)):
+            rows = np.s_[:, :, eye_rows(size)]
             eyes, trust = draw_eyes(source.eyes, targets.mesh, where[rows], gain[rows], light.tone)
-            eyeball = ramp(from_eyes, 0, 0.025) * trust * sharp
+            eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025) * trust * sharp
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
-        # An open eye's lashes and creases do not close convincingly, so a shut eye is the target's, in the new tone.
-        if (shut := shut_lids(targets.mesh, uv[rows])).any():
-            own = to_exposure(target.clamp(0, 1))
-            lids = ramp(sample(atlas.depth("eyes", 256), resized(uv, 64)), 0, -0.04)
-            own += resized(spread(resized(exposure - own, 64), lids, 0.035), size)
-            exposure[rows] = torch.lerp(exposure[rows], own[rows], shut * ramp(from_eyes, -0.11, -0.05))
-            opacity[rows] *= 1 - shut * ramp(from_eyes, -0.055, -0.02)
+        shape = self.model.shape
+        close_like(target, targets.mesh, shape.mean + shape.offsets(source.shape), exposure, opacity, uv, atlas)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
         face = to_colour(exposure)
         if not targets.consecutive:

@@ -1,4 +1,4 @@
-"""The encoder's backward pass as plain operations. Unlike autograd's it can be exported, and then takes half the time."""
+"""The encoder's backward pass as plain operations. Unlike autograd's, they can be exported."""
 
 import math
 from collections.abc import Callable, Iterable
