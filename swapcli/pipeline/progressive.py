@@ -1,6 +1,5 @@
 """From the target's own face to the source's, in steps."""
 
-import math
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
@@ -30,6 +29,8 @@ from swapcli.runtime import in_parallel
 _WIDEST_STRIP = 16_000  # WebP and most viewers stop at 16,384
 _LONGEST_SIDE = {".gif": 720}  # and 1920 for video
 _SECONDS = 2
+# Strengths between which likeness rises about equally: a face changes most a little past half strength.
+_EVEN = (0, 0.38, 0.47, 0.54, 0.61, 0.69, 0.79, 1)
 
 
 def progressive(
@@ -59,13 +60,15 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     crops = {index: photos.models.crop(picture.pixels, faces[index]) for index in chosen}
     main = max((faces[index] for index in chosen), key=lambda face: face.size)
 
+    strengths = photos.look.strength * np.interp(np.linspace(0, 1, steps), np.linspace(0, 1, len(_EVEN)), _EVEN)
+
     def render(step: int) -> np.ndarray:
         swapped = replace(picture, pixels=picture.pixels.copy())
         photos.swap(
             swapped,
             faces,
             chosen,
-            look=replace(photos.look, strength=photos.look.strength * _paced(step / (steps - 1))),
+            look=replace(photos.look, strength=float(strengths[step])),
             crops=crops,
         )
         if numbered:
@@ -82,11 +85,6 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
         _animate(pictures, path, Fraction(min(max(steps // _SECONDS, 2), 25)))
     elif (tiles := list(pictures)) and not numbered:
         write_picture(Picture(np.hstack(tiles), profile=None if picture.grey else picture.profile), path)
-
-
-def _paced(share: float) -> float:
-    """A face changes most around half strength, so the steps are closest there. This undoes a smoothstep."""
-    return round(0.5 - math.sin(math.asin(1 - 2 * share) / 3), 9)
 
 
 def _fitted(pixels: np.ndarray, longest: int) -> np.ndarray:
