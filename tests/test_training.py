@@ -239,3 +239,18 @@ def test_traits_tell_people_apart_where_lighting_drowns_the_raw_features():
     unseen = torch.from_numpy(features[1000:])
     assert recognised(traits(unseen)) == 1
     assert recognised(unseen) < 0.3
+
+
+def test_a_source_in_glasses_is_compared_with_a_bare_photo_of_the_same_person(root):
+    faces = FaceSet(list_photos(str(root / "people"), root), CPU)
+    recipe = recipe_class("faceswapper", "compact")(faces, Settings("people"), CPU)
+    worn = np.arange(len(faces)) == faces.photos_of[1][0]
+    recipe.glasses_off = faces.pairs(worn, ~worn)
+    assert recipe.glasses_off.tolist() == [[faces.photos_of[1][0], bare] for bare in faces.photos_of[1][1:]]
+
+    def photos(seed):
+        example = recipe.example(np.random.default_rng(seed))
+        source = (recipe.columns["code"] == example["source code"][0]).all(1).argmax()
+        return source, (recipe.columns["likeness"] == example["source likeness"]).all(1).argmax()
+
+    assert {pair for pair in map(photos, range(100)) if pair[0] != pair[1]} == set(map(tuple, recipe.glasses_off))

@@ -75,6 +75,12 @@ class FaceSet:
         albums = [photos[:6] for photos in self.photos_of if len(photos) > 1][:4000]
         return albums if len(albums) >= 256 else []
 
+    def pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """(P, 2): photos of one person, of which one is in each mask (N,). A few for each photo in the first."""
+        return np.array(
+            [(a, b) for photos in self.photos_of for a in photos[first[photos]] for b in photos[second[photos]][:4]]
+        )
+
     def another_of(self, index: int, random: np.random.Generator) -> int:
         """Another photo of the same person, or this one if it is their only one."""
         photos = self.photos_of[self.people[index]]

@@ -25,9 +25,10 @@ from swapcli.generators.transformer import transformer_inputs
 from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
 from swapcli.networks.critics import PatchCritic
+from swapcli.networks.parser import Part
 from swapcli.resample import resized
 from swapcli.runtime import Engine
-from swapcli.training import dataset
+from swapcli.training import augment, dataset
 from swapcli.training.bearing import Bearing
 from swapcli.training.dataset import FaceSet
 from swapcli.training.likeness import Likeness, Traits
@@ -37,8 +38,10 @@ from swapcli.training.recipes.pairs import PairRecipe
 from swapcli.weights.store import shipped
 
 _EYES = (4, 32, 64)
-EYE_VALUES = math.prod(_EYES)  # in a stored appearance; the rest is its texture
+_EYE_VALUES = math.prod(_EYES)  # in a stored appearance; the rest is its texture
 _TEXTURE = (3, 128, 128)
+_GLASSES = 150  # pixels of lens; the parser can take fewer for the shadow under an eye
+_GLASSES_SHARE = 0.12  # of the sources, whatever their share in the data
 
 
 def _face_area(image: Tensor) -> Tensor:
@@ -85,11 +88,17 @@ class CompactRecipe(PairRecipe):
         _, *maps = np.split(self.columns["likeness"], np.cumsum(self.widths[:-1]), 1)
         albums = faces.albums()
         self.traits = [Traits(features, albums, device) for features in maps if albums]
-        self.models_key = "-".join(shipped(name).sha256[:8] for name in ("parser", "face-model"))
+        self.models_key = "-".join(
+            [*(shipped(name).sha256[:8] for name in ("parser", "face-model")), version("swapcli")]
+        )
         self.columns["code"] = faces.column(
             f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",
             lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
         )
+        lenses = faces.column(
+            f"lenses-{self.models_key}", lambda indices: (self.columns["parts"][indices, Part.LENS] > 127).sum((1, 2))
+        )
+        self.glasses_off = faces.pairs(lenses > _GLASSES, lenses == 0)
 
     def stored(self, indices: np.ndarray, size: int) -> Crops:
         rows = {name: torch.from_numpy(self.columns[name][indices]) for name in ("image", "mesh", "parts")}
@@ -113,14 +122,27 @@ class CompactRecipe(PairRecipe):
             inputs = self.coder.inputs(code, layers)
         return layers, swapper(*inputs)
 
+    def _two_photos(self, random: np.random.Generator) -> tuple[int, int]:
+        """A source, and the photo that its swap should resemble: a bare one, or the network paints glasses."""
+        if len(self.glasses_off) and random.random() < _GLASSES_SHARE:
+            source, bare = random.choice(self.glasses_off)
+            return int(source), int(bare)
+        return (index := int(random.integers(len(self.faces)))), index
+
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        source, target, rebuilt = random.integers(len(self.faces), size=3).tolist()
-        sources, targets = [source, self.own_photo(rebuilt, random)], [target, rebuilt]
-        return (
-            {f"source {name}": self.columns[name][sources] for name in ("likeness", *self.carried)}
+        (source, ideal), (own, rebuilt) = self._two_photos(random), self._two_photos(random)
+        sources = [source, self.own_photo(rebuilt, random) if own == rebuilt else own]
+        targets = [int(random.integers(len(self.faces))), rebuilt]
+        example = (
+            {f"source {name}": self.columns[name][sources] for name in self.carried}
             | {f"target {name}": self.columns[name][targets] for name in ("likeness", "image", "mesh", "parts")}
             | {"source image": np.array(self.faces.crops[source])}
+            | {"source likeness": np.array(self.columns["likeness"][ideal])}
         )
+        for image in example["target image"]:
+            if random.random() < 0.3:
+                image[:] = augment.degrade(augment.relight(image, random), random, chance=0.5)
+        return example
 
     def geometry(self) -> torch.autocast:
         """Geometry needs full precision, whatever the networks run in."""
@@ -149,7 +171,7 @@ class CompactRecipe(PairRecipe):
         # The recogniser and the mesh model reward blotches of green and purple, so they have a say in brightness only.
         judged = grey(swapped) + (swapped - grey(swapped)).detach()
         embedding, *maps = self.likeness.perturbed(judged, batch["mesh"])
-        source, *source_maps = batch["source likeness"][:, 0].float().split(self.widths, 1)
+        source, *source_maps = batch["source likeness"].float().split(self.widths, 1)
         target = batch["target likeness"][:, 0, : self.widths[0]]
         each_map = zip(self.traits, maps, source_maps, strict=False)
         unlike = [1 - (traits(ours) * traits(theirs)).sum(1).mean() for traits, ours, theirs in each_map]
@@ -158,12 +180,12 @@ class CompactRecipe(PairRecipe):
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
         distance = F.l1_loss(result, wanted) + feature_distance(self.features(result), self.features(wanted)).mean()
         with self.geometry():
-            pose, expression = self.bearing(judged, batch["real"], batch["mesh"])
+            pose, expression = self.bearing(judged[::2], batch["real"][::2], batch["mesh"][::2])  # it is slow
         return {
             "traits": 1.2 * sum(unlike, embedding.new_zeros(())),
             "identity": 2.0 * (1 - (embedding * source).sum(1)).mean(),
             "leak": leak.mean(),
-            "pose": 4 * pose,
+            "pose": 5 * pose,
             "expression": 9 * expression,
             "disturbance": 9 * batch["disturbance"],
             "reconstruction": 3 * distance,
@@ -196,15 +218,22 @@ class CompactTransformerRecipe(CompactRecipe):
             photos = self.stored(indices, dataset.SIZE)
             return self.coder.describe(photos.image, photos.mesh).half().cpu().numpy()
 
-        self.columns["appearance"] = faces.column(f"appearances-{self.models_key}-{version('swapcli')}", appearances)
+        self.columns["appearance"] = faces.column(f"appearances-{self.models_key}", appearances)
         self.columns["description"] = faces.column(f"descriptions-{self.coder.describe.engine.key[:8]}", descriptions)
 
     def own_photo(self, index: int, random: np.random.Generator) -> int:
         return self.faces.another_of(index, random)
 
+    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
+        example = super().example(random)
+        for appearance in example["source appearance"]:
+            if random.random() < 0.2:  # a source in hard light
+                appearance[_EYE_VALUES:] *= random.uniform(1.1, 1.7)
+        return example
+
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         _, shape, _, tone = sources["code"].split(faceswapper.COMPACT_CODE, 1)
-        eyes, texture = sources["appearance"].tensor_split([EYE_VALUES], 1)
+        eyes, texture = sources["appearance"].tensor_split([_EYE_VALUES], 1)
         texture, eyes = texture.unflatten(1, (1, *_TEXTURE)), eyes.unflatten(1, _EYES)
         appearance = Appearance(shape, texture, 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
         with self.geometry():

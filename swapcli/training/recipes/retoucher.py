@@ -1,6 +1,5 @@
 """The retoucher learns on the swaps of both shipped generators, by their own losses."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,15 +8,14 @@ from swapcli.generators.mesh import Layers
 from swapcli.generators.retouch import clues_of
 from swapcli.networks import faceswapper
 from swapcli.networks.retoucher import Retoucher
-from swapcli.training import augment
 from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Plan, Settings, Tensors
-from swapcli.training.recipes.compact import EYE_VALUES, CompactRecipe, CompactTransformerRecipe, start_at_zero
+from swapcli.training.recipes.compact import CompactRecipe, CompactTransformerRecipe, start_at_zero
 from swapcli.weights.store import shipped
 
 _FACESWAPPER_SHARE = 0.25
 # Over the generators' weights. Its flow is what gains likeness cleanly, so that alone is restrained less.
-_EMPHASIS = {"identity": 2.5, "traits": 3.5, "leak": 6, "pose": 10, "expression": 2, "disturbance": 0.6}
+_EMPHASIS = {"identity": 2.5, "traits": 3.5, "leak": 6, "pose": 8, "expression": 2, "disturbance": 0.6}
 _EMPHASIS |= {"reconstruction": 10, "adversarial": 4, "marks": 8}
 
 
@@ -31,16 +29,6 @@ class RetoucherRecipe(CompactTransformerRecipe):
             shipped(name).load_into(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network = self.retoucher = Retoucher()
         start_at_zero(self.retoucher.head)
-
-    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        example = super().example(random)
-        for image in example["target image"]:
-            if random.random() < 0.4:
-                image[:] = augment.degrade(augment.relight(image, random), random, chance=0.5)
-        for appearance in example["source appearance"]:
-            if random.random() < 0.2:  # a source in hard light
-                appearance[EYE_VALUES:] *= random.uniform(1.1, 1.7)
-        return example
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         with torch.no_grad():
