@@ -13,9 +13,9 @@ from swapcli.training.recipe import Plan, Settings, Tensors
 from swapcli.training.recipes.compact import CompactRecipe, CompactTransformerRecipe, start_at_zero
 from swapcli.weights.store import shipped
 
-_FACESWAPPER_SHARE = 0.25
+_FACESWAPPER_SHARE = 0.35
 # Over the generators' weights. Its flow is what gains likeness cleanly, so that alone is restrained less.
-_EMPHASIS = {"identity": 2.5, "traits": 3.5, "leak": 6, "pose": 8, "expression": 2, "disturbance": 0.6}
+_EMPHASIS = {"identity": 3.2, "traits": 5, "leak": 6, "pose": 5, "expression": 1.5, "disturbance": 0.5}
 _EMPHASIS |= {"reconstruction": 10, "adversarial": 4, "marks": 8}
 
 
