@@ -130,7 +130,7 @@ class Engine:
                         example,
                         draft,
                         input_names=["first"],
-                        dynamic_axes={"first": list(self.free)},
+                        dynamic_axes={"first": list(self.free)} if self.free else None,
                         dynamo=False,
                         opset_version=18,
                     )

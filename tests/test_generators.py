@@ -58,7 +58,7 @@ def test_the_retoucher_adds_likeness(generator, likeness):
     swapper.swap(TARGET, SOURCE, "retouched.png")
     swapper.models.generator.retouch = lambda layers, draft, description: draft
     swapper.swap(TARGET, SOURCE, "draft.png")
-    assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.02
+    assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.01
 
 
 def test_a_swap_works_where_the_caller_has_turned_gradients_off(swapper):

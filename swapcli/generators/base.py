@@ -34,6 +34,9 @@ class Patch:
 
 
 class Generator(ABC, Generic[Identity]):
+    # Likeness rises about equally from each of these to the next: a face changes most around half strength.
+    even_strengths = (0, 0.22, 0.32, 0.41, 0.5, 0.59, 0.7, 1)
+
     @abstractmethod
     def identify(self, photos: Sequence[Crops]) -> Identity:
         """Turn photos of one person, one crop each, into whatever `render` needs. Done once for each source."""

@@ -43,6 +43,8 @@ class Coder:
 
 
 class CompactFaceSwapper(Generator[Tensor]):
+    even_strengths = (0, 0.38, 0.47, 0.54, 0.61, 0.69, 0.79, 1)
+
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)
         self.retouch = Retouch(self.coder.describe, device)

@@ -29,8 +29,6 @@ from swapcli.runtime import in_parallel
 _WIDEST_STRIP = 16_000  # WebP and most viewers stop at 16,384
 _LONGEST_SIDE = {".gif": 720}  # and 1920 for video
 _SECONDS = 2
-# Strengths between which likeness rises about equally: a face changes most a little past half strength.
-_EVEN = (0, 0.38, 0.47, 0.54, 0.61, 0.69, 0.79, 1)
 
 
 def progressive(
@@ -60,7 +58,8 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     crops = {index: photos.models.crop(picture.pixels, faces[index]) for index in chosen}
     main = max((faces[index] for index in chosen), key=lambda face: face.size)
 
-    strengths = photos.look.strength * np.interp(np.linspace(0, 1, steps), np.linspace(0, 1, len(_EVEN)), _EVEN)
+    even = photos.models.generator.even_strengths
+    strengths = photos.look.strength * np.interp(np.linspace(0, 1, steps), np.linspace(0, 1, len(even)), even)
 
     def render(step: int) -> np.ndarray:
         swapped = replace(picture, pixels=picture.pixels.copy())
