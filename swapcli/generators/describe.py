@@ -7,11 +7,9 @@ from torch import Tensor, nn
 from swapcli.faces.recognise import both_ways
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.derivative import with_backward
-from swapcli.networks.faceswapper import EMBEDDING, compact_encoder
+from swapcli.networks.faceswapper import EMBEDDING, FEATURES, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
-
-_LENGTH = EMBEDDING + 512
 
 
 class _Opened(nn.Module):
@@ -60,7 +58,6 @@ class Describer:
         """The change in each pixel that would bring the image closest to a description, or to its embedding alone."""
         image = image.detach().clone().requires_grad_()
         crops = arcface_crops(image, mesh) * 2 - 1
-        embedding, features = (
-            F.pad(description, (0, _LENGTH - description.shape[1])).expand(len(image), -1).tensor_split([EMBEDDING], 1)
-        )
+        whole = F.pad(description, (0, EMBEDDING + FEATURES - description.shape[1]))
+        embedding, features = whole.expand(len(image), -1).split([EMBEDDING, FEATURES], 1)
         return torch.autograd.grad(crops, image, self._gradient(crops.detach(), embedding, features))[0]

@@ -204,6 +204,7 @@ COMPACT_ENCODER = EncoderShape(
     112, (24, 48, 96, 96, 96, 160, 160, 160, 160), (True, True, False, False, True, False, False, False), stem_stride=2
 )
 EMBEDDING = 128
+FEATURES = 512  # from which the compact encoder makes its embedding
 COMPACT_CODE = (EMBEDDING, 80, 192, 3)  # the encoder's embedding; the face model's shape and texture; skin tone
 
 PRESETS = {
@@ -227,7 +228,7 @@ PRESETS = {
 
 
 def compact_encoder() -> IdentityEncoder:
-    return IdentityEncoder(COMPACT_ENCODER, EMBEDDING, norm=nn.BatchNorm2d, spread=512)
+    return IdentityEncoder(COMPACT_ENCODER, EMBEDDING, norm=nn.BatchNorm2d, spread=FEATURES)
 
 
 class FaceSwapper(nn.Module):
