@@ -35,9 +35,9 @@ def assert_swapped(before, after):
 def write_heic(image, path):
     """The wheel that reads HEIC cannot write it, so wrap one HEVC frame by hand."""
     with av.open(movie := io.BytesIO(), "w", "mp4") as output:
-        stream = output.add_stream(
-            "libx265", 1, {"x265-params": "log-level=none:info=0", "crf": "14"}, width=image.width, height=image.height
-        )
+        # With B-frames on, x265 gives a lone frame an arbitrary decoding time, which the muxer may refuse.
+        options = {"x265-params": "log-level=none:info=0:bframes=0", "crf": "14"}
+        stream = output.add_stream("libx265", 1, options, width=image.width, height=image.height)
         output.mux(stream.encode(av.VideoFrame.from_image(image)) + stream.encode(None))
     with av.open(io.BytesIO(movie.getvalue())) as source:
         setup, data = source.streams.video[0].codec_context.extradata, bytes(next(source.demux()))
