@@ -17,6 +17,7 @@ from swapcli.examples import TARGET
 from swapcli.media.video import codecs
 from swapcli.media.video.frame import Frame
 from swapcli.media.video.tracks import shifted_timecode
+from swapcli.media.video.writer import decoding_times
 from swapcli.pipeline.video import job
 
 FACE, AWAY = np.s_[:, 65:110, 65:105], np.s_[:, :, 200:]
@@ -147,6 +148,27 @@ def test_timestamps_are_kept_across_parts(swap, collins, monkeypatch, suffix, ti
     monkeypatch.setattr(job, "PART", 4)
     clip = clips.write(f"in.{suffix}", clips.walk(collins, 8), **timing)
     assert_intact(clip, swap(clip))
+
+
+@given(st.lists(st.integers(-500, 10**12), min_size=1, max_size=12, unique=True), st.integers(1, 3003))
+def test_every_packet_is_decoded_in_turn_and_before_it_is_shown(shown, tick):
+    times = decoding_times(shown, tick)
+    assert times == sorted(set(times))
+    assert all(decoded <= time for decoded, time in zip(times, shown, strict=True))
+    assert decoding_times(sorted(shown), tick) == sorted(shown)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 6])
+def test_a_part_too_short_for_the_encoders_decoding_times(swap, collins, monkeypatch, count):
+    """With fewer than three frames, x265 takes them from uninitialised memory."""
+    monkeypatch.setattr(job, "_chunk_length", lambda *_: 2)
+    monkeypatch.setattr(job, "PART", 4)
+    clip = clips.write("in.mp4", clips.walk(collins, count))
+    output = swap(clip, codec="hevc")
+    assert_intact(clip, output)
+    with av.open(output) as written:
+        delays = [(each.pts - each.dts) * each.time_base for each in written.demux(video=0) if each.size]
+    assert 0 <= min(delays) <= max(delays) < 1
 
 
 @pytest.mark.parametrize("degrees", [90, -90, 180])

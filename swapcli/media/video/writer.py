@@ -5,13 +5,14 @@ import io
 import math
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 from typing import Protocol
 
 import av
+import numpy as np
 from av.container import InputContainer, OutputContainer
 
 from swapcli.errors import SwapError
@@ -36,6 +37,16 @@ class Writer(Protocol):
     def finish(self) -> None: ...
 
 
+def decoding_times(shown: Sequence[int], tick: int) -> list[int]:
+    """For packets that are shown at these times: the same times in order, as many frames late as reordering needs.
+
+    An encoder's own overlap between parts, and x265 makes them up for a part of one or two frames.
+    """
+    order = np.argsort(shown)
+    delay, ordered = int((order - np.arange(len(order))).max()), sorted(shown)
+    return [*range(ordered[0] - delay * tick, ordered[0], tick), *ordered][: len(shown)]
+
+
 class VideoWriter:
     """Each part is encoded by itself, and its packets are kept in a database, whose commits are atomic.
 
@@ -55,7 +66,7 @@ class VideoWriter:
         self.clip, self.bare, self.anonymous = clip, bare, anonymous
         self.encoder: av.VideoCodecContext | None = None
         self.durations: dict[int | None, int] = {}
-        database.execute("CREATE TABLE IF NOT EXISTS packets (file, pts, dts, duration, keyframe, data)")
+        database.execute("CREATE TABLE IF NOT EXISTS packets (file, pts, duration, keyframe, data)")
 
     def add(self, index: int, frame: Frame) -> None:
         self.encoder = self.encoder or self.encoding.open()
@@ -68,8 +79,8 @@ class VideoWriter:
         self.encoder = None
 
     def _keep(self, packets: Iterable[av.Packet]) -> None:
-        rows = ((str(self.path), p.pts, p.dts, self.durations.pop(p.pts, 0), p.is_keyframe, bytes(p)) for p in packets)
-        self.database.executemany("INSERT INTO packets VALUES (?, ?, ?, ?, ?, ?)", rows)
+        rows = ((str(self.path), p.pts, self.durations.pop(p.pts, 0), p.is_keyframe, bytes(p)) for p in packets)
+        self.database.executemany("INSERT INTO packets VALUES (?, ?, ?, ?, ?)", rows)
 
     def rehearse(self) -> None:
         """Fail now, not after hours of work, if the container cannot hold a track."""
@@ -149,14 +160,18 @@ class VideoWriter:
                 tags["timecode"] = tracks.shifted_timecode(tags["timecode"], skipped, self.clip.rate)
 
     def _packets(self, video: av.VideoStream, cut: tracks.Cut) -> Iterator[av.Packet]:
-        base, last = self.encoding.original.time_base, None
+        base, rate = self.encoding.original.time_base, self.encoding.original.rate
         shift = round(cut.shift / base)
-        query = "SELECT pts, dts, duration, keyframe, data FROM packets WHERE file = ? ORDER BY rowid"
-        for pts, dts, duration, keyframe, data in self.database.execute(query, (str(self.path),)):
-            last = dts if last is None else max(dts, last + 1)  # at a variable rate, parts can overlap in decoding time
+
+        def stored(columns: str) -> sqlite3.Cursor:
+            query = f"SELECT {columns} FROM packets WHERE file = ? ORDER BY rowid"
+            return self.database.execute(query, (str(self.path),))
+
+        times = decoding_times([pts for (pts,) in stored("pts")], math.ceil(1 / (rate * base)))
+        for dts, (pts, duration, keyframe, data) in zip(times, stored("pts, duration, keyframe, data"), strict=True):
             packet = av.Packet(data)
             packet.stream, packet.time_base, packet.is_keyframe = video, base, bool(keyframe)
-            packet.pts, packet.dts, packet.duration = pts - shift, last - shift, duration
+            packet.pts, packet.dts, packet.duration = pts - shift, dts - shift, duration
             yield packet
 
 
