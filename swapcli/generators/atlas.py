@@ -49,6 +49,10 @@ class Atlas:
         """(1, 1, size, size): how deep in the `face`, `eyes`, `mouth` or `openings` a point is; negative outside."""
         return resized(self._depths[region], size)
 
+    def skin(self, size: int) -> Tensor:
+        """(1, 1, size, size): the face without its eyes and the mouth's opening."""
+        return ramp(self.depth("face", size), 0, 0.03) * ramp(self.depth("openings", size), 0.01, -0.01)
+
     def _opacity(self, size: int) -> Tensor:
         """(1, 1, size, size): the skin that a swap replaces. It fades out slowly across the forehead."""
         height = torch.linspace(-1, 1, size, device=self.uv.device)[:, None]

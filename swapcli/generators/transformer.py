@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.generators.appearance import Appearance
+from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correction import correction_of
 from swapcli.generators.correspondence import picture_of_matches
 from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.restore import Restore
 from swapcli.generators.retouch import Retouch
 from swapcli.generators.view import View, shown, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
@@ -28,12 +29,13 @@ def transformer_inputs(view: View) -> tuple[Tensor, ...]:
 class CompactTransformer(Generator[Identity]):
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.mesh, self.describe = MeshGenerator(device), Describer(device)
-        self.retouch = Retouch(self.describe, device)
+        self.restore, self.retouch = Restore(device), Retouch(self.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceTransformer(PRESETS["compact"])), device)
 
     def identify(self, photos: Sequence[Crops]) -> Identity:
         descriptions = torch.cat([self.describe(photo.image, photo.mesh) for photo in photos])
-        return self.mesh.identify(photos), descriptions.mean(0, keepdim=True)
+        views = [self.restore(appearance_of(photo, self.mesh.model)) for photo in photos]
+        return one_person(views), descriptions.mean(0, keepdim=True)
 
     def _look_at(self, identity: Identity, targets: Crops, look: Look) -> tuple[Layers, View]:
         appearance, description = identity

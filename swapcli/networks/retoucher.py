@@ -6,18 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from swapcli.networks.residual import Block, doubling
+
 CLUES = 18  # channels; `clues_of` lists them
 _WIDTHS = (32, 64, 128)
-
-
-class _Block(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.norm = nn.GroupNorm(1, width)
-        self.first, self.second = nn.Conv2d(width, width, 3, padding=1), nn.Conv2d(width, width, 3, padding=1)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + 0.3 * self.second(F.silu(self.first(self.norm(x))))
 
 
 class Retoucher(nn.Module):
@@ -27,12 +19,10 @@ class Retoucher(nn.Module):
         super().__init__()
         fine, middle, coarse = _WIDTHS
         self.down = nn.ModuleList(nn.Conv2d(i, o, 4, 2, 1) for i, o in pairwise((CLUES + 6, *_WIDTHS)))
-        self.early, self.late, self.last = _Block(middle), _Block(middle), _Block(fine)
-        self.trunk = nn.Sequential(*(_Block(coarse) for _ in range(3)))
+        self.early, self.late, self.last = Block(middle), Block(middle), Block(fine)
+        self.trunk = nn.Sequential(*(Block(coarse) for _ in range(3)))
         self.overall = nn.Sequential(nn.Linear(coarse, coarse), nn.SiLU(), nn.Linear(coarse, coarse))
-        self.up = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(i, 4 * o, 1), nn.PixelShuffle(2)) for i, o in pairwise(_WIDTHS[::-1])
-        )
+        self.up = nn.ModuleList(doubling(i, o) for i, o in pairwise(_WIDTHS[::-1]))
         self.head = nn.Conv2d(fine, 5, 3, padding=1)
 
     def forward(self, clues: Tensor, draft: Tensor) -> Tensor:

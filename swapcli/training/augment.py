@@ -43,6 +43,20 @@ def relight(image: np.ndarray, random: Generator, amount: float = 1) -> np.ndarr
     return image
 
 
+def mislit(texture: np.ndarray, random: Generator) -> np.ndarray:
+    """For a face's exposure in the atlas, float32 (3, H, W): sometimes stark, shadowed, stained or blurred."""
+    size, exposure = texture.shape[-1], texture.transpose(1, 2, 0).copy()
+    if random.random() < 0.2:
+        exposure *= random.uniform(1.1, 1.7)
+    if random.random() < 0.25:
+        shade = np.clip(smooth_noise(random, size, random.integers(3, 9)) * random.choice((1, 3, 10)), 0, 1)
+        shade = shade[:, ::-1] / 2 + shade / 2 if random.random() < 0.5 else shade  # a hidden side is mirrored
+        exposure += (shade - shade.mean()) * (random.normal(-0.2, 0.6) + random.normal(0, 0.12, 3))
+    if random.random() < 0.25:
+        exposure[:] = cv2.GaussianBlur(exposure, (0, 0), random.uniform(0.6, 2))
+    return exposure.transpose(2, 0, 1)
+
+
 def sheen(image: np.ndarray, random: Generator) -> np.ndarray:
     """Darker, with hard white highlights, as dark skin has in the sun. The labelled faces are nearly all pale."""
     grey = image.mean(2, dtype=np.float32)

@@ -6,6 +6,7 @@ from swapcli.training.recipes.compact import CompactFaceSwapperRecipe, CompactTr
 from swapcli.training.recipes.encoder import EncoderRecipe
 from swapcli.training.recipes.paper import PaperFaceSwapperRecipe, PaperTransformerRecipe
 from swapcli.training.recipes.parser import ParserRecipe
+from swapcli.training.recipes.restorer import RestorerRecipe
 from swapcli.training.recipes.retoucher import RetoucherRecipe
 
 RECIPES: dict[tuple[str, str], type[Recipe]] = {
@@ -13,6 +14,7 @@ RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("faceswapper", "paper"): PaperFaceSwapperRecipe,
     ("transformer", "compact"): CompactTransformerRecipe,
     ("transformer", "paper"): PaperTransformerRecipe,
+    ("restorer", "compact"): RestorerRecipe,
     ("retoucher", "compact"): RetoucherRecipe,
     ("parser", "compact"): ParserRecipe,
     ("encoder", "compact"): EncoderRecipe,

@@ -81,6 +81,11 @@ class Recipe(ABC):
         """Rows (B, 3, H, W) in [0, 1] for the sample grid."""
 
 
+def start_at_zero(layer: nn.Module) -> None:
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+
+
 def as_images(pixels: Tensor) -> Tensor:
     """uint8 (B, H, W, 3) to (B, 3, H, W) in [0, 1]."""
     return pixels.permute(0, 3, 1, 2) / 255

@@ -1,8 +1,6 @@
 """The compact generators. Both learn to correct a render, and start as that render."""
 
-import math
 from abc import abstractmethod
-from importlib.metadata import version
 
 import numpy as np
 import torch
@@ -14,13 +12,13 @@ from swapcli.evaluation.perceptual import ResNetFeatures, feature_distance
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import RIGID
-from swapcli.generators.appearance import Appearance, appearance_of
+from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
-from swapcli.generators.faceswapper import Coder
 from swapcli.generators.imaging import blur, grey
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
+from swapcli.generators.restore import Restore
 from swapcli.generators.transformer import transformer_inputs
 from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
@@ -33,24 +31,15 @@ from swapcli.training.bearing import Bearing
 from swapcli.training.dataset import FaceSet
 from swapcli.training.likeness import Likeness, Traits
 from swapcli.training.losses import adversarial_loss, critic_loss
-from swapcli.training.recipe import Plan, Settings, Tensors, as_images
-from swapcli.training.recipes.pairs import PairRecipe
-from swapcli.weights.store import shipped
+from swapcli.training.recipe import Plan, Settings, Tensors, as_images, start_at_zero
+from swapcli.training.recipes.coded import CodedRecipe, eyes_and_texture
 
-_EYES = (4, 32, 64)
-_EYE_VALUES = math.prod(_EYES)  # in a stored appearance; the rest is its texture
-_TEXTURE = (3, 128, 128)
 _GLASSES = 150  # pixels of lens; the parser can take fewer for the shadow under an eye
 _GLASSES_SHARE = 0.12  # of the sources, whatever their share in the data
 
 
 def _face_area(image: Tensor) -> Tensor:
     return (image[WINDOW] * 2 - 1).contiguous(memory_format=torch.channels_last)
-
-
-def start_at_zero(layer: nn.Module) -> None:
-    for weight in layer.parameters():
-        nn.init.zeros_(weight)
 
 
 def _disturbance(mesh: Tensor, correction: Correction) -> Tensor:
@@ -61,7 +50,7 @@ def _disturbance(mesh: Tensor, correction: Correction) -> Tensor:
     return (gaps(moved) - gaps(mesh)).abs().mean() + (turn - turn.mT).abs().mean() + 4 * strain.square().mean()
 
 
-class CompactRecipe(PairRecipe):
+class CompactRecipe(CodedRecipe):
     """Each example is two swaps: a stranger onto a target, and, for true supervision, somebody onto themselves."""
 
     plan = Plan(25_000, batch=8, rate=2e-3, loss_networks={"recognizer": "encoder", "perceptual": "resnet18"})
@@ -71,7 +60,7 @@ class CompactRecipe(PairRecipe):
         if settings.perceptual not in (None, "resnet18"):
             raise UsageError("--perceptual applies to the transformer's paper preset only")
         super().__init__(faces, settings, device)
-        self.likeness, self.coder = Likeness(settings.recognizer, device), Coder(device)
+        self.likeness = Likeness(settings.recognizer, device)
         self.trained_against |= self.likeness.record | {"perceptual": "resnet18"}
         self.features, self.bearing = ResNetFeatures(blocks=1).to(device), Bearing(device)
         self.critic = self.discriminator = PatchCritic(3, compact=True)
@@ -88,21 +77,12 @@ class CompactRecipe(PairRecipe):
         _, *maps = np.split(self.columns["likeness"], np.cumsum(self.widths[:-1]), 1)
         albums = faces.albums()
         self.traits = [Traits(features, albums, device) for features in maps if albums]
-        self.models_key = "-".join(
-            [*(shipped(name).sha256[:8] for name in ("parser", "face-model")), version("swapcli")]
-        )
-        self.columns["code"] = faces.column(
-            f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",
-            lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
-        )
         lenses = faces.column(
             f"lenses-{self.models_key}", lambda indices: (self.columns["parts"][indices, Part.LENS] > 127).sum((1, 2))
         )
         self.glasses_off = faces.pairs(lenses > _GLASSES, lenses == 0)
-
-    def stored(self, indices: np.ndarray, size: int) -> Crops:
-        rows = {name: torch.from_numpy(self.columns[name][indices]) for name in ("image", "mesh", "parts")}
-        return self.crops({f"these {name}": row.to(self.device) for name, row in rows.items()}, "these", size)
+        bare = np.flatnonzero(lenses <= _GLASSES)
+        self.bare = bare if len(bare) else np.arange(len(faces))
 
     @abstractmethod
     def own_photo(self, index: int, random: np.random.Generator) -> int:
@@ -127,7 +107,7 @@ class CompactRecipe(PairRecipe):
         if len(self.glasses_off) and random.random() < _GLASSES_SHARE:
             source, bare = random.choice(self.glasses_off)
             return int(source), int(bare)
-        return (index := int(random.integers(len(self.faces)))), index
+        return (index := int(random.choice(self.bare))), index
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         (source, ideal), (own, rebuilt) = self._two_photos(random), self._two_photos(random)
@@ -208,17 +188,13 @@ class CompactTransformerRecipe(CompactRecipe):
         super().__init__(faces, settings, device)
         self.network = self.transformer = transformer.FaceTransformer(transformer.PRESETS["compact"])
         start_at_zero(self.transformer.tail[2])
-
-        def appearances(indices: np.ndarray) -> np.ndarray:
-            found = appearance_of(self.stored(indices, SIZE), self.coder.mesh.model)
-            maps = F.adaptive_avg_pool2d(found.eyes, _EYES[1:]), resized(found.texture[:, 0], _TEXTURE[-1])
-            return torch.cat([each.flatten(1) for each in maps], 1).half().cpu().numpy()
+        self.restore = Restore(device)
 
         def descriptions(indices: np.ndarray) -> np.ndarray:
             photos = self.stored(indices, dataset.SIZE)
             return self.coder.describe(photos.image, photos.mesh).half().cpu().numpy()
 
-        self.columns["appearance"] = faces.column(f"appearances-{self.models_key}", appearances)
+        self.columns["appearance"] = self.appearances()
         self.columns["description"] = faces.column(f"descriptions-{self.coder.describe.engine.key[:8]}", descriptions)
 
     def own_photo(self, index: int, random: np.random.Generator) -> int:
@@ -226,18 +202,17 @@ class CompactTransformerRecipe(CompactRecipe):
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         example = super().example(random)
-        for appearance in example["source appearance"]:
-            if random.random() < 0.2:  # a source in hard light
-                appearance[_EYE_VALUES:] *= random.uniform(1.1, 1.7)
+        for texture in eyes_and_texture(torch.from_numpy(example["source appearance"]))[1]:
+            if random.random() < 0.5:
+                texture[:] = torch.from_numpy(augment.mislit(texture.float().numpy(), random))
         return example
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         _, shape, _, tone = sources["code"].split(faceswapper.COMPACT_CODE, 1)
-        eyes, texture = sources["appearance"].tensor_split([_EYE_VALUES], 1)
-        texture, eyes = texture.unflatten(1, (1, *_TEXTURE)), eyes.unflatten(1, _EYES)
-        appearance = Appearance(shape, texture, 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
+        eyes, texture = eyes_and_texture(sources["appearance"])
+        appearance = Appearance(shape, texture[:, None], 0 * tone[:, None], tone[..., None, None], eyes, dataset.SIZE)
         with self.geometry():
-            layers = self.layers(appearance, targets)
+            layers = self.layers(self.restore(appearance), targets)
             view = view_of(layers, sources["description"], shape, self.coder.describe)
         return layers, self.transformer(*transformer_inputs(view))[0]
 

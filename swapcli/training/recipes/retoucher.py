@@ -9,8 +9,8 @@ from swapcli.generators.retouch import clues_of
 from swapcli.networks import faceswapper
 from swapcli.networks.retoucher import Retoucher
 from swapcli.training.dataset import FaceSet
-from swapcli.training.recipe import Plan, Settings, Tensors
-from swapcli.training.recipes.compact import CompactRecipe, CompactTransformerRecipe, start_at_zero
+from swapcli.training.recipe import Plan, Settings, Tensors, start_at_zero
+from swapcli.training.recipes.compact import CompactRecipe, CompactTransformerRecipe
 from swapcli.weights.store import shipped
 
 _FACESWAPPER_SHARE = 0.35

@@ -1,0 +1,43 @@
+"""Taking out of a source what belongs to the photo and not to the person: hard light, glints, a mirrored nose."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from swapcli.generators.appearance import Appearance
+from swapcli.generators.face_model import face_model
+from swapcli.generators.imaging import average, blur, grey, spread
+from swapcli.networks.restorer import SIZE, Restorer
+from swapcli.resample import resized
+from swapcli.runtime import Engine
+from swapcli.weights.store import shipped
+
+_ORDINARY = 0.2  # a change in exposure that is within the restorer's doubt
+_GRAIN = 0.08  # and the most that pores and stubble vary by
+
+
+def _faint(detail: Tensor) -> Tensor:
+    return detail / (1 + (grey(detail) / _GRAIN).square()).sqrt()
+
+
+class Restore:
+    def __init__(self, device: torch.device) -> None:
+        weights = shipped("restorer")
+        self.engine = Engine(weights.sha256, lambda: weights.load_into(Restorer()), device)
+        self.skin = face_model(device).atlas.skin(SIZE)
+
+    def __call__(self, photos: Appearance) -> Appearance:
+        """Each in one view. The restorer's own face is bland, so it is taken only where the photo is far from it."""
+        texture = photos.texture[:, 0]
+        small, size, skin = resized(texture, SIZE), texture.shape[-1], self.skin.expand(len(texture), -1, -1, -1)
+        change = spread(self.engine(small)[0], skin, 0.008)
+        change = change - average(change, skin)
+        broad = spread(change, skin, 0.015)
+        oddness = blur(grey((2 * broad - grey(broad)).square()), 0.08)  # a stain shows more than a shadow
+        share = (1 - _ORDINARY**2 / oddness).relu()
+        restored = texture + resized(share * (change - _faint(change - broad)), size)
+        if size > SIZE:
+            fine = texture - resized(small, size)
+            restored -= resized(share * skin, size) * (fine - _faint(fine))
+        return replace(photos, texture=restored[:, None])

@@ -1,0 +1,53 @@
+"""What the compact models know of each training photo as a source, worked out once."""
+
+import math
+from importlib.metadata import version
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.generators.appearance import appearance_of
+from swapcli.generators.faceswapper import Coder
+from swapcli.resample import resized
+from swapcli.training import dataset
+from swapcli.training.dataset import FaceSet
+from swapcli.training.recipe import Settings
+from swapcli.training.recipes.pairs import PairRecipe
+from swapcli.weights.store import shipped
+
+_EYES = (4, 32, 64)
+_TEXTURE = (3, 128, 128)
+
+
+def eyes_and_texture(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Views of rows of the appearances."""
+    eyes, texture = rows.tensor_split([math.prod(_EYES)], 1)
+    return eyes.unflatten(1, _EYES), texture.unflatten(1, _TEXTURE)
+
+
+class CodedRecipe(PairRecipe):
+    def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
+        super().__init__(faces, settings, device)
+        self.coder = Coder(device)
+        self.models_key = "-".join(
+            [*(shipped(name).sha256[:8] for name in ("parser", "face-model")), version("swapcli")]
+        )
+        self.columns["code"] = faces.column(
+            f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",
+            lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
+        )
+
+    def stored(self, indices: np.ndarray, size: int) -> Crops:
+        rows = {name: torch.from_numpy(self.columns[name][indices]) for name in ("image", "mesh", "parts")}
+        return self.crops({f"these {name}": row.to(self.device) for name, row in rows.items()}, "these", size)
+
+    def appearances(self) -> np.ndarray:
+        def compute(indices: np.ndarray) -> np.ndarray:
+            found = appearance_of(self.stored(indices, _TEXTURE[-1]), self.coder.mesh.model)
+            maps = F.adaptive_avg_pool2d(found.eyes, _EYES[1:]), resized(found.texture[:, 0], _TEXTURE[-1])
+            return torch.cat([each.flatten(1) for each in maps], 1).half().cpu().numpy()
+
+        return self.faces.column(f"appearances-{self.models_key}", compute)
