@@ -1,4 +1,4 @@
-"""What the networks add: the generators without their correspondence, their retoucher, or any network at all.
+"""What the networks add: the generators without their correspondence, restorer or retoucher, or any network.
 
     python benchmarks/ablations.py ROOT PAIRS.csv...
 
@@ -49,6 +49,12 @@ def unretouched(swapper: Swapper) -> Swapper:
     return swapper
 
 
+def unrestored() -> Swapper:
+    swapper = Swapper("transformer")
+    swapper.models.generator.restore = lambda appearance: appearance
+    return swapper
+
+
 def plain_render() -> Swapper:
     swapper = unretouched(Swapper("faceswapper", device="cpu"))
     swapper.models.generator.engine = lambda code, target, *_: [torch.zeros_like(target)]
@@ -61,6 +67,7 @@ def main(root: str, *files: str) -> None:
         "mesh": Swapper("mesh"),
         "transformer": Swapper("transformer"),
         "transformer, not retouched": unretouched(Swapper("transformer")),
+        "transformer, not restored": unrestored(),
         "transformer, fixed correspondence": unmatched(keep_prior=True),
         "transformer, no correspondence": unmatched(keep_prior=False),
     }.items():
@@ -68,6 +75,7 @@ def main(root: str, *files: str) -> None:
         print(f"{name}: same-person error {found['same_person_error']:.4f} on {found['same_person_pairs']} pairs")
     for name, swapper in {
         "transformer, not retouched": unretouched(Swapper("transformer")),
+        "transformer, not restored": unrestored(),
         "faceswapper, not retouched": unretouched(Swapper("faceswapper")),
         "plain render of FaceSwapper's code": plain_render(),
     }.items():

@@ -16,6 +16,7 @@ from swapcli.faces.crops import Crops
 from swapcli.faces.topology import SIXTY_EIGHT
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
+from swapcli.generators.restore import Restore
 from swapcli.generators.view import shown
 from swapcli.networks.parser import Part
 from swapcli.resample import resized, sample
@@ -59,6 +60,21 @@ def test_the_retoucher_adds_likeness(generator, likeness):
     swapper.models.generator.retouch = lambda layers, draft, description: draft
     swapper.swap(TARGET, SOURCE, "draft.png")
     assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.01
+
+
+def test_a_shadow_across_the_source_is_restored_and_a_clean_source_is_spared(swapper):
+    picture, (face,) = swapper.models.read(SOURCE)
+    clean = swapper.models.crop(picture.pixels, face)
+    band = (pixel_grid(clean.size, runtime.CPU)[:, 1:] - clean.mesh[0, 4, 1]).abs().lt(0.06)
+    shadowed = replace(clean, image=clean.image * (1 - 0.5 * band))
+    mesh, restore = swapper.models.generator, Restore(runtime.CPU)
+    plain, spoilt = (mesh.identify([each]) for each in (clean, shadowed))
+
+    def apart(first, second):
+        return (resized(first.texture[0] - second.texture[0], 128) * restore.skin).square().mean().sqrt()
+
+    assert apart(restore(spoilt), restore(plain)) < 0.65 * apart(spoilt, plain)
+    assert apart(restore(plain), plain) < 0.3 * apart(restore(spoilt), spoilt)
 
 
 def test_a_swap_works_where_the_caller_has_turned_gradients_off(swapper):

@@ -13,12 +13,20 @@ from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.weights.store import shipped
 
-_ORDINARY = 0.2  # a change in exposure that is within the restorer's doubt
+_ORDINARY = 0.22  # a change in exposure that is within the restorer's doubt
 _GRAIN = 0.08  # and the most that pores and stubble vary by
 
 
 def _faint(detail: Tensor) -> Tensor:
     return detail / (1 + (grey(detail) / _GRAIN).square()).sqrt()
+
+
+def _as_stark_as(photo: Tensor, usual: Tensor, skin: Tensor) -> Tensor:
+    """A mean of many photos has pale lashes, nostrils and creases. Deepen those that this photo has too."""
+    own, lines = (grey(each) - spread(grey(each), skin, 0.06) for each in (photo, usual))
+    lines = lines.clamp_max(0) * skin
+    deeper = blur((own - lines) * lines, 0.05) / (blur(lines.square(), 0.05) + 1e-3)
+    return usual + lines * deeper.clamp(0, 2)
 
 
 class Restore:
@@ -31,7 +39,8 @@ class Restore:
         """Each in one view. The restorer's own face is bland, so it is taken only where the photo is far from it."""
         texture = photos.texture[:, 0]
         small, size, skin = resized(texture, SIZE), texture.shape[-1], self.skin.expand(len(texture), -1, -1, -1)
-        change = spread(self.engine(small)[0], skin, 0.008)
+        usual = _as_stark_as(small, small + self.engine(small)[0], skin)
+        change = spread(usual - small, skin, 0.008)
         change = change - average(change, skin)
         broad = spread(change, skin, 0.015)
         oddness = blur(grey((2 * broad - grey(broad)).square()), 0.08)  # a stain shows more than a shadow

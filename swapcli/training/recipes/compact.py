@@ -15,7 +15,7 @@ from swapcli.faces.topology import RIGID
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
-from swapcli.generators.imaging import blur, grey
+from swapcli.generators.imaging import blur, grey, ramp
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
 from swapcli.generators.restore import Restore
@@ -92,6 +92,10 @@ class CompactRecipe(CodedRecipe):
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         """The render, and the network's output for it."""
 
+    @abstractmethod
+    def cost_of_marks(self, on_mesh: Tensor) -> Tensor | float:
+        """The weight, at each pixel, of fine shading that the network paints on a stranger."""
+
     def layers(self, sources: Appearance, targets: Crops) -> Layers:
         return self.coder.mesh.layers(sources, self.coder.mesh.shaved(sources, targets), Look())
 
@@ -144,7 +148,9 @@ class CompactRecipe(CodedRecipe):
         render = torch.lerp(layers.target, layers.face, layers.opacity)[: len(real)]
         pictures = {"swapped": swapped, "rebuilt": rebuilt, "real": real, "wanted": wanted, "render": render}
         painted = (correction.shading[:, 1:] * layers.opacity)[: len(real)]
-        return pictures | {"painted": painted, "disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
+        with self.geometry():
+            marks = (painted - blur(painted, 0.045)).square() * self.cost_of_marks(layers.scene.on_mesh[: len(real)])
+        return pictures | {"marks": marks, "disturbance": disturbance, "mesh": layers.scene.mesh[: len(real)]}
 
     def losses(self, batch: Tensors) -> Tensors:
         swapped = batch["swapped"]
@@ -171,6 +177,7 @@ class CompactRecipe(CodedRecipe):
             "reconstruction": 3 * distance,
             "light": 3 * blur(resized(swapped - batch["real"], 32), 0.12).float().abs().mean(),
             "adversarial": 0.08 * adversarial_loss(self.discriminator(_face_area(swapped))),
+            "marks": batch["marks"].mean(),
         }
 
     def critic_losses(self, batch: Tensors) -> Tensors:
@@ -216,11 +223,9 @@ class CompactTransformerRecipe(CompactRecipe):
             view = view_of(layers, sources["description"], shape, self.coder.describe)
         return layers, self.transformer(*transformer_inputs(view))[0]
 
-    def losses(self, batch: Tensors) -> Tensors:
-        # The source supplies the detail. Small marks that the network paints on a stranger only look like dirt.
-        with self.geometry():
-            marks = (batch["painted"] - blur(batch["painted"], 0.045)).square().mean()
-        return super().losses(batch) | {"marks": 14 * marks}
+    def cost_of_marks(self, on_mesh: Tensor) -> float:
+        """The source supplies the detail, so they only look like dirt."""
+        return 14
 
 
 class CompactFaceSwapperRecipe(CompactRecipe):
@@ -240,3 +245,7 @@ class CompactFaceSwapperRecipe(CompactRecipe):
 
     def generate(self, sources: Tensors, targets: Crops) -> tuple[Layers, Tensor]:
         return self.from_code(self.swapper, sources["code"], targets)
+
+    def cost_of_marks(self, on_mesh: Tensor) -> Tensor:
+        """It must paint the features, but not a second jaw line."""
+        return 70 * ramp(blur(on_mesh, 0.1), 0.98, 0.88)

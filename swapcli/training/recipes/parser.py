@@ -12,7 +12,7 @@ from swapcli.errors import UsageError
 from swapcli.faces.draw import PART_COLOURS
 from swapcli.media.formats import pictures_in
 from swapcli.networks.parser import FACE, SIZE, Parser, Part
-from swapcli.training import augment, occluders
+from swapcli.training import augment, decoys, occluders
 from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Plan, Recipe, Settings, Tensors, as_images
 
@@ -77,9 +77,13 @@ class ParserRecipe(Recipe):
 
     def _occlude(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         image, parts = np.array(self.faces.crops[index]), parts_from(self.labels[index])
-        layers = []
+        mesh, layers = (self.faces.meshes[index] + 1) * occluders.SIZE / 2, []
+        if random.random() < 0.2:
+            image = decoys.whiskered(image, mesh, parts == Part.SKIN, random)
+        if random.random() < 0.12:
+            image = decoys.under_a_brim(image, mesh, random)
         if index not in self.with_glasses and random.random() < 0.22:
-            frames, lenses = occluders.glasses((self.faces.meshes[index] + 1) * occluders.SIZE / 2, random)
+            frames, lenses = occluders.glasses(mesh, random)
             dark = random.random() < 0.15
             tint = (random.uniform(0.05, 0.3) if dark else random.uniform(0.8, 1.05)) + random.normal(0, 0.02, 3)
             image[lenses > 0] = np.clip(image[lenses > 0] * tint + random.uniform(0, 15), 0, 255)
