@@ -17,8 +17,9 @@ _ORDINARY = 0.22  # a change in exposure that is within the restorer's doubt
 _GRAIN = 0.08  # and the most that pores and stubble vary by
 
 
-def _faint(detail: Tensor) -> Tensor:
-    return detail / (1 + (grey(detail) / _GRAIN).square()).sqrt()
+def _beyond_grain(detail: Tensor) -> Tensor:
+    """The share of it that is too strong to be the skin's own."""
+    return 1 - grey(detail).div_(_GRAIN).square_().add_(1).rsqrt_()
 
 
 def _as_stark_as(photo: Tensor, usual: Tensor, skin: Tensor) -> Tensor:
@@ -45,8 +46,7 @@ class Restore:
         broad = spread(change, skin, 0.015)
         oddness = blur(grey((2 * broad - grey(broad)).square()), 0.08)  # a stain shows more than a shadow
         share = (1 - _ORDINARY**2 / oddness).relu()
-        restored = texture + resized(share * (change - _faint(change - broad)), size)
-        if size > SIZE:
-            fine = texture - resized(small, size)
-            restored -= resized(share * skin, size) * (fine - _faint(fine))
-        return replace(photos, texture=restored[:, None])
+        restored = resized(small + share * torch.lerp(broad, change, _beyond_grain(change - broad)), size)
+        fine = texture - resized(small, size)
+        kept = 1 - resized(share * skin, size) * _beyond_grain(fine)
+        return replace(photos, texture=restored.addcmul_(fine, kept)[:, None])
