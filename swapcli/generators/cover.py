@@ -10,7 +10,7 @@ from swapcli.resample import resized
 
 _COARSE = 32
 _GLASSES = np.s_[..., 40:88, 24:104]  # where they sit in a crop
-_SHADOW = 20  # pixels: a lens that small may be only the shadow under an eye
+_BAGS = 45  # pixels: lenses that small are mostly bags under the eyes
 
 
 def face_and_cover(parts: Tensor) -> tuple[Tensor, Tensor]:
@@ -27,7 +27,7 @@ def face_and_cover(parts: Tensor) -> tuple[Tensor, Tensor]:
 def wears_glasses(parts: Tensor) -> Tensor:
     """(B, 1, 1, 1) in [0, 1]."""
     sure = (2 * parts[_GLASSES][:, Part.LENS, None] - 1).relu()
-    return (sure.sum((2, 3), keepdim=True) / _SHADOW - 1).clamp(0, 1)
+    return ramp(sure.sum((2, 3), keepdim=True), _BAGS, _BAGS + 30)
 
 
 def _rims(parts: Tensor) -> Tensor | float:
