@@ -49,7 +49,7 @@ def mislit(texture: np.ndarray, random: Generator) -> np.ndarray:
     if random.random() < 0.2:
         exposure *= random.uniform(1.1, 1.7)
     if random.random() < 0.25:
-        shade = np.clip(smooth_noise(random, size, random.integers(3, 9)) * random.choice((1, 3, 10)), 0, 1)
+        shade = np.clip(smooth_noise(random, size, int(random.integers(3, 9))) * random.choice((1, 3, 10)), 0, 1)
         shade = shade[:, ::-1] / 2 + shade / 2 if random.random() < 0.5 else shade  # a hidden side is mirrored
         exposure += (shade - shade.mean()) * (random.normal(-0.2, 0.6) + random.normal(0, 0.12, 3))
     if random.random() < 0.25:

@@ -31,7 +31,7 @@ def whiskered(image: np.ndarray, mesh: np.ndarray, skin: np.ndarray, random: Gen
     hairs = cv2.resize(coarse, (SIZE, SIZE))[..., None]
     soft = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), random.uniform(1, 4))[..., None]
     opacity = np.clip(soft * (1.2 + 0.5 * hairs), 0, 1) * cv2.blur(skin.astype(np.float32), (3, 3))[..., None]
-    shade = random.normal(-0.9, 0.6) + smooth_noise(random, SIZE, random.integers(5, 14)) * random.uniform(0, 0.7)
+    shade = random.normal(-0.9, 0.6) + smooth_noise(random, SIZE, int(random.integers(5, 14))) * random.uniform(0, 0.7)
     light = cv2.blur(image.mean(2, dtype=np.float32), (15, 15))[..., None]
     colour = light * np.exp(shade.clip(max=0.3) + hairs * random.uniform(0.1, 0.35))
     colour = colour * (1 + random.uniform(0, 1) * np.array((0.3, 0, -0.25)))
@@ -42,7 +42,7 @@ def under_a_brim(image: np.ndarray, mesh: np.ndarray, random: Generator) -> np.n
     """Darker from somewhere between the brows and the nose's tip upwards, with a wavy edge."""
     down, across = np.mgrid[:SIZE, :SIZE].astype(np.float32)
     edge = mesh[168, 1] + random.uniform(-10, 45) + (across - SIZE / 2) * random.normal(0, 0.2)
-    edge += smooth_noise(random, SIZE, random.integers(4, 10))[..., 0] * random.uniform(2, 14)
+    edge += smooth_noise(random, SIZE, int(random.integers(4, 10)))[..., 0] * random.uniform(2, 14)
     shadow = np.clip((edge - down) / random.uniform(2, 16), 0, 1)[..., None]
     depth = np.clip(random.uniform(0.3, 0.75) + random.normal(0, 0.03, 3), 0, 1)
     return (image * (1 - shadow * depth)).astype(np.uint8)
