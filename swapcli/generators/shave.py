@@ -6,14 +6,13 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
-from swapcli.faces.topology import OVAL
+from swapcli.faces.topology import JAW
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.face_model import FaceModel
 from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_colour, to_exposure
 from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized, sample, stretched
 
-_JAW = list(OVAL[9:28])  # from ear to ear
 _NOSE_TIP = 1
 _GRID = 64
 _FINE = 192  # the atlas size at which whiskers show
@@ -58,7 +57,7 @@ def _beard(exposure: Tensor, skin: Tensor, model: FaceModel) -> Tensor:
 
 def _beyond_jaw(mesh: Tensor) -> Tensor:
     """(B, 1, 64, 64): how far each pixel lies outside the jaw line; negative inside."""
-    jaw = mesh[:, _JAW, :2]
+    jaw = mesh[:, list(JAW), :2]
     jaw = torch.cat([jaw, (jaw[:, 1:] + jaw[:, :-1]) / 2], 1)
     pixels = pixel_grid(_GRID, mesh.device).flatten(2).mT.expand(len(mesh), -1, -1)
     distance, which = torch.cdist(pixels, jaw).min(2)

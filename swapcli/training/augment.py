@@ -27,6 +27,11 @@ def smooth_noise(random: Generator, size: int, cells: int, channels: int = 1) ->
     return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC).reshape(size, size, channels)
 
 
+def _shade(random: Generator, size: int, cells: int) -> np.ndarray:
+    """(size, size, 1) in [0, 1]: patches of shadow, with soft or hard edges."""
+    return np.clip(smooth_noise(random, size, cells) * random.choice((1, 3, 10)), 0, 1)
+
+
 def relight(image: np.ndarray, random: Generator, amount: float = 1) -> np.ndarray:
     """Another exposure and colour cast; sometimes a hard shadow, sometimes no colour."""
     gain = np.exp(amount * (random.normal(-0.1, 0.25) + random.normal(0, 0.08, 3)))
@@ -34,7 +39,7 @@ def relight(image: np.ndarray, random: Generator, amount: float = 1) -> np.ndarr
     haze = amount * random.uniform(0, 0.3) * (random.random() < 0.4)
     image = cv2.LUT(image, np.clip((curve * (1 - haze) + haze) * 255, 0, 255).astype(np.uint8)[None])
     if random.random() < 0.35 * amount:
-        shade = np.clip(smooth_noise(random, len(image), 3) * random.choice((1, 3, 10)), 0, 1)
+        shade = _shade(random, len(image), 3)
         image = (image * (1 - shade * np.float32(random.uniform(0.2, 0.6)))).astype(np.uint8)
     if random.random() < 0.3:
         grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -49,7 +54,7 @@ def mislit(texture: np.ndarray, random: Generator) -> np.ndarray:
     if random.random() < 0.2:
         exposure *= random.uniform(1.1, 1.7)
     if random.random() < 0.25:
-        shade = np.clip(smooth_noise(random, size, int(random.integers(3, 9))) * random.choice((1, 3, 10)), 0, 1)
+        shade = _shade(random, size, int(random.integers(3, 9)))
         shade = shade[:, ::-1] / 2 + shade / 2 if random.random() < 0.5 else shade  # a hidden side is mirrored
         exposure += (shade - shade.mean()) * (random.normal(-0.2, 0.6) + random.normal(0, 0.12, 3))
     if random.random() < 0.25:

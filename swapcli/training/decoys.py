@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from swapcli.faces.topology import OVAL
+from swapcli.faces.topology import JAW
 from swapcli.training.augment import smooth_noise
 from swapcli.training.occluders import SIZE
 
 _MOUSTACHE = [57, 186, 92, 165, 97, 2, 326, 391, 322, 410, 287, 291, 270, 267, 0, 37, 40, 61]
 _DROOPS = [92, 57, 202, 210, 169], [322, 287, 422, 430, 394]
 _GOATEE = [202, 182, 18, 406, 422, 394, 378, 377, 152, 148, 149, 169]
-_BEARD = [*OVAL[9:28], 147, 207, 212, 182, 18, 406, 432, 427, 376]
+_BEARD = [*JAW, 147, 207, 212, 182, 18, 406, 432, 427, 376]
 
 
 def whiskered(image: np.ndarray, mesh: np.ndarray, skin: np.ndarray, random: Generator) -> np.ndarray:
