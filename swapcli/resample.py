@@ -3,7 +3,7 @@
 OpenCV is three to ten times as fast as torch at this on a CPU, so it takes over where no gradient is needed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -51,6 +51,9 @@ def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
     result = np.empty((*maps.shape[:2], *where.shape[2:]), np.float32)
     half = where.new_tensor(maps.shape[:1:-1])[:, None, None] / 2
     for planes, (x, y), outputs in zip(maps.numpy(), (where * half).add_(half - 0.5).numpy(), result, strict=True):
+        if mode == "bicubic" and len(planes) == 3:  # interleaved, the colours share the filter's weights
+            cv2.split(cv2.remap(cv2.merge(list(planes)), x, y, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE), [*outputs])
+            continue
         for plane, into in zip(planes, outputs, strict=True):
             cv2.remap(plane, x, y, _INTERPOLATION[mode], into, cv2.BORDER_REPLICATE)
     return torch.from_numpy(result)
@@ -58,16 +61,16 @@ def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
 
 def warped(
     maps: Tensor, matrices: Sequence[np.ndarray], extents: Sequence[tuple[int, int]], mode: str = "bilinear"
-) -> list[np.ndarray]:
+) -> Iterator[np.ndarray]:
     """Each map as an array (height, width[, C]), read through a matrix (2, 3) from its pixel indices to the map's."""
     if _plain(maps):
         flags = _INTERPOLATION[mode] | cv2.WARP_INVERSE_MAP
-        return [
+        return (  # one at a time, each is used while it is still in the cache
             cv2.warpAffine(cv2.merge(list(planes)), matrix, extent, None, flags, cv2.BORDER_REPLICATE)
             for planes, matrix, extent in zip(maps.numpy(), matrices, extents, strict=True)
-        ]
+        )
     across, down = (torch.arange(side, device=maps.device) for side in np.max(extents, 0))
     by_x, by_y, start = maps.new_tensor(np.array(matrices))[..., None, None].unbind(2)
     where = (by_x * across + by_y * down[:, None] + start + 0.5) * (2 / maps.shape[-1]) - 1
     results = sample(maps, where, mode).permute(0, 2, 3, 1).squeeze(3).contiguous().cpu().numpy()
-    return [result[:height, :width].copy() for result, (width, height) in zip(results, extents, strict=True)]
+    return (result[:height, :width].copy() for result, (width, height) in zip(results, extents, strict=True))

@@ -138,6 +138,15 @@ class Engine:
         return self.session
 
 
+def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The same items, each made on another thread while the one before is in use. None ends them."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], most: int = 8) -> Iterator[Result]:
     """`map` on a thread for each core, in order, never more than a few items ahead of the reader."""
     threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()

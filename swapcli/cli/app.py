@@ -1,5 +1,7 @@
 """The `swapcli` command. Each sub-command imports its machinery only when it runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib.metadata import version
@@ -42,4 +44,5 @@ def run(arguments: list[str] | None = None) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away, as on Ctrl-C
+    atexit.register(gc.freeze)  # a last collection of torch's objects would take a third of a second
     run()

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from swapcli.generators.imaging import blur, grey, pixel_grid, ramp
 from swapcli.generators.scene import Scene
+from swapcli.generators.window import Window
 from swapcli.resample import resized, sample, stretched
 
 SIZE = 128
@@ -45,15 +46,15 @@ class Correction:
         shading = sample(self.shading, self.origins())
         return replace(self, flow=stretched(self.flow, count), shading=stretched(shading, count))
 
-    def shaded(self, face: Tensor) -> Tensor:
+    def shaded(self, face: Tensor, window: Window) -> Tensor:
         gate, exposure = self.shading.split((1, 3), 1)
-        small = resized(face, SIZE)
+        small = window.coarse(face, SIZE)
         broad = blur(small, 0.025).clamp(0, 1)
         # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.
         less, more = gate.clamp_max(0), gate.clamp_min(0)
         slope = (broad + 0.04) * (1.15 - broad)  # of `to_colour`
         change = torch.cat([1 + less, exposure * slope - less * broad + more * grey(small - broad)], 1)
-        change = resized(change, face.shape[-1])
+        change = window.fine(change)
         return torch.addcmul(change[:, 1:], change[:, :1], face)
 
 

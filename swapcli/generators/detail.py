@@ -8,18 +8,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.generators.imaging import average, blur, grey, ramp, spread
+from swapcli.generators.window import Window
 from swapcli.resample import resized
 
 _GRID = 128
 
 
-def softened(face: Tensor, target: Tensor, opacity: Tensor, moving: bool) -> Tensor:
-    """Turn down each band of detail in which `face` is stronger than the `target`."""
+def softened(face: Tensor, target: Tensor, opacity: Tensor, window: Window, moving: bool) -> Tensor:
+    """Turn down each band of detail in which `face` is stronger than the `target`, which is the whole crop."""
     # A still can bear a face that is crisper than its surroundings. In motion, that face shimmers, a small one most.
-    size = face.shape[-1]
+    size = window.size
     slack = float(np.interp(size, (128, 192), (0.75, 0.9))) if moving else 1.8
     bright, theirs = grey(face), grey(target)
-    own, small, weight = (resized(each, _GRID) for each in (bright, theirs, opacity))
+    own, small, weight = window.coarse(bright, _GRID), resized(theirs, _GRID), window.coarse(opacity, _GRID)
     levels = [torch.cat([torch.lerp(small, own, weight), small])]
     if moving:  # the edge of a hand or of hair says nothing of how sharp the face is
         weight = weight * (ramp(blur(weight, 0.06), 0.75, 0.95) + 0.01)
@@ -34,23 +35,23 @@ def softened(face: Tensor, target: Tensor, opacity: Tensor, moving: bool) -> Ten
         gains[-1] = gains[-1].sqrt()
     finest = gains[0]
     if size > 1.5 * _GRID:
-        fine = torch.cat([bright, theirs]) - resized(torch.cat([own, small]), size)
+        fine = torch.cat([bright, window.of(theirs)]) - window.fine(torch.cat([own, small]))
         finest = gain(fine[..., ::2, ::2], opacity[..., ::2, ::2].square())
     ours = [own, *(level[: len(face)] for level in levels[1:])]
     steps = zip([finest, *gains], [*gains, torch.ones_like(finest)], ours, strict=True)
     broad = sum(((coarser - finer) * level for finer, coarser, level in steps), torch.zeros_like(own))
     # Blotches of colour stand out in a dull picture.
-    tints = torch.cat([resized(each, 64) for each in (face, target)])
+    tints = torch.cat([window.coarse(each, 64) for each in (face, window.of(target))])
     tints, weight = tints - grey(tints), resized(weight, 64).repeat(2, 1, 1, 1)
     blotches = tints - spread(tints, weight, 0.25, doubt=1e-3)
     excess = (1 - gain(grey(blotches.abs()), weight[: len(face)]).mul(1.3).clamp_max(1)) * blotches[: len(face)]
     # Nothing in a hazy picture is darker than its black.
     haze = F.softplus(small.amin((2, 3), keepdim=True) - (broad + finest * own), 30)
-    return resized(broad + haze - resized(excess, _GRID), size).addcmul_(bright, finest - 1).add_(face)
+    return window.fine(broad + haze - resized(excess, _GRID)).addcmul_(bright, finest - 1).add_(face)
 
 
-def grain(image: Tensor, resolution: float) -> Tensor:
-    """The pores and noise that a crop of that resolution would lack. Strong edges are features, and are left out."""
+def grain(image: Tensor, share: float) -> Tensor:
+    """The pores and noise that it would lack at a share of its size. Strong edges are features, and are left out."""
     detail = grey(image)
-    detail = detail - resized(resized(detail, int(resolution)), image.shape[-1])
+    detail = detail - resized(resized(detail, int(share * image.shape[-1])), image.shape[-1])
     return detail / (1 + (detail / 0.05).square())

@@ -14,6 +14,7 @@ from swapcli.networks.parser import FACE
 from swapcli.resample import sample
 
 SIZE = 96  # of one eye's patch
+EYE_BAND = 0.39, 0.58  # the shares of an aligned crop's height between which the eyes always lie
 _REACH = 3.0  # iris radii from its centre to its edge
 _MOST_TINT = 0.2  # of an eye's white; more is the colour of the light
 
@@ -72,11 +73,6 @@ def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
     both = torch.cat(patches, 3)
     exposure, extent = torch.lerp(both, both.flip(3), ramp(best - worth, 0.1, 0.4)).split((3, 1), 1)
     return torch.cat([exposure, extent * best], 1)
-
-
-def eye_rows(size: int) -> slice:
-    """The band of an aligned crop in which the eyes always lie."""
-    return slice(int(0.39 * size), int(0.58 * size))
 
 
 def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor, skin: Tensor, tone: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,13 +14,14 @@ from swapcli.generators.closing import close_like
 from swapcli.generators.colour import recolour
 from swapcli.generators.correction import Correction
 from swapcli.generators.detail import grain, softened
-from swapcli.generators.eyes import draw_eyes, eye_rows
+from swapcli.generators.eyes import EYE_BAND, draw_eyes
 from swapcli.generators.face_model import FaceModel, face_model
 from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
 from swapcli.generators.shave import shaved_like
+from swapcli.generators.window import Window
 from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized, sample
 from swapcli.runtime import batch_size
@@ -34,19 +34,20 @@ class Layers:
     scene: Scene
     direction: Tensor  # (B, 3): where the head points
     target: Tensor  # in the new face shape
+    window: Window  # all that the next two hold
     face: Tensor  # the source's, relit
     opacity: Tensor  # of `face` over `target`
     alpha: Tensor  # of the two together over the untouched picture
     moving: bool
 
     def flattened(self, face: Tensor, strength: float) -> Tensor:
-        """`face` over the target. In video it is softened only now, or a network would sharpen it again."""
-        face = softened(face, self.target, self.opacity, moving=True) if self.moving else face
-        return torch.lerp(self.target, face, self.opacity * strength)
+        """`face` over the target's window. In video it is softened only now, or a network would sharpen it again."""
+        face = softened(face, self.target, self.opacity, self.window, moving=True) if self.moving else face
+        return torch.lerp(self.window.of(self.target), face, self.opacity * strength)
 
     def corrected(self, correction: Correction) -> Tensor:
         """A stand-in for the final render at 128 px, with gradients: the flow moves the picture, not the mesh."""
-        flat = self.flattened(correction.shaded(self.face), 1)
+        flat = self.flattened(correction.shaded(self.face, self.window), 1)
         return sample(flat, correction.origins(), "bicubic").clamp(0, 1)
 
 
@@ -71,15 +72,17 @@ class MeshGenerator(Generator[Appearance]):
         patch = Patch(torch.empty_like(targets.image), torch.empty_like(targets.image[:, :1]))
         step = batch_size(targets.image.device, targets.size)
         for rows in (slice(start, start + step) for start in range(0, len(targets), step)):
-            layers = self._paint(identity[rows], targets[rows], look, scene[rows], direction[rows], light[rows])
-            face = correction[rows].shaded(layers.face) if correction else layers.face
-            torch.clamp(layers.flattened(face, (correction or look).strength), 0, 1, out=patch.colour[rows])
+            window = Window.around(scene.mesh[rows], targets.size)
+            layers = self._paint(identity[rows], targets[rows], look, window, scene[rows], direction[rows], light[rows])
+            face = correction[rows].shaded(layers.face, window) if correction else layers.face
+            window.of(layers.target).copy_(layers.flattened(face, (correction or look).strength))
+            torch.clamp(layers.target, 0, 1, out=patch.colour[rows])
             patch.alpha[rows] = layers.alpha
             del layers, face  # before the next are made
         return patch
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
-        return self._paint(source, targets, look, *self._set(source, targets, look))
+        return self._paint(source, targets, look, Window(targets.size), *self._set(source, targets, look))
 
     def _set(
         self, source: Appearance, targets: Crops, look: Look, correction: Correction | None = None
@@ -93,7 +96,14 @@ class MeshGenerator(Generator[Appearance]):
         return stage(targets, offsets, self.model.atlas), direction, light
 
     def _paint(
-        self, source: Appearance, targets: Crops, look: Look, scene: Scene, direction: Tensor, light: Light
+        self,
+        source: Appearance,
+        targets: Crops,
+        look: Look,
+        window: Window,
+        scene: Scene,
+        direction: Tensor,
+        light: Light,
     ) -> Layers:
         size, atlas = targets.size, self.model.atlas
         image, alpha, shift = targets.image, scene.moved, torch.zeros_like(light.tone)
@@ -103,31 +113,33 @@ class MeshGenerator(Generator[Appearance]):
             alpha = alpha.maximum(resized(ramp(skin, 0, 0.02), alpha.shape[-1]))
         where = scene.origins(size)
         target = sample(image, where, "bicubic")
+        where, under = window.of(where), window.of(target)
 
-        uv, on_mesh = scene.atlas_at(size)
+        uv, on_mesh = scene.atlas_in(window)
         texture = source.seen_from(direction, min(size, source.texture.shape[-1]))
-        gain = resized(sample(light.gain + shift, scene.atlas_at(SIZE)[0]), size)
+        gain = window.fine(sample(light.gain + shift, scene.atlas_in(Window(SIZE))[0]))
         exposure, opacity = recolour(sample(texture, uv), light.grade).add_(gain), sample(atlas.opacity(256), uv)
 
         # Blurred eyes look dead, so a source that is much smaller than the target lends none.
         if sharp := float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)):
-            rows = np.s_[:, :, eye_rows(size)]
+            rows = window.band(*EYE_BAND)
             eyes, trust = draw_eyes(source.eyes, targets.mesh, where[rows], gain[rows], light.tone)
             eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025) * trust * sharp
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
         shape = self.model.shape
-        close_like(target, targets.mesh, shape.mean + shape.offsets(source.shape), exposure, opacity, uv, atlas)
-        opacity = opacity * ramp(on_mesh, 0.5, 1) * resized(scene.visible, size)
+        close_like(under, targets.mesh, shape.mean + shape.offsets(source.shape), exposure, opacity, uv, atlas, window)
+        opacity = opacity * ramp(on_mesh, 0.5, 1) * window.fine(scene.visible)
         face = to_colour(exposure)
         if not targets.consecutive:
-            face = softened(face, target, opacity, moving=False)
+            face = softened(face, target, opacity, window, moving=False)
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
-            face = face + grain(target, source.resolution) * sample(bare, where)
-        alpha = resized(alpha, size).maximum(ramp(opacity, 0, 0.05))
-        return Layers(scene, direction, target, face, opacity, alpha, targets.consecutive)
+            face = face + grain(under, source.resolution / size) * sample(bare, where)
+        alpha = resized(alpha, size).clone()
+        window.of(alpha).clamp_min_(ramp(opacity, 0, 0.05))
+        return Layers(scene, direction, target, window, face, opacity, alpha, targets.consecutive)
 
 
 def _all_skin(parts: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Laying a rendered patch back into its picture, at the picture's own resolution and depth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -31,7 +31,7 @@ class Placed:
         matte[self.box] = np.maximum(matte[self.box], np.maximum(level, near))
 
 
-def place(patch: Patch, matrices: Sequence[np.ndarray], shape: tuple[int, ...]) -> list[Placed]:
+def place(patch: Patch, matrices: Sequence[np.ndarray], shape: tuple[int, ...]) -> Iterator[Placed]:
     """Patches of one face, carried back through the matrices that their crops were cut with."""
     size = patch.alpha.shape[-1]
     if (native := round(2 / min(map(scale_of, matrices)))) < 0.8 * size:  # a small face: the warp alone would alias
@@ -43,7 +43,7 @@ def place(patch: Patch, matrices: Sequence[np.ndarray], shape: tuple[int, ...]) 
     to_crops = [pixel_matrix(matrix, size, box) for matrix, box in zip(matrices, boxes, strict=True)]
     extents = [(columns.stop - columns.start, rows.stop - rows.start) for rows, columns in boxes]
     parts = zip(boxes, warped(colour, to_crops, extents, "bicubic"), warped(alpha, to_crops, extents), strict=True)
-    return [Placed(box, colour.clip(0, 1, out=colour), alpha.clip(0, 1, out=alpha)) for box, colour, alpha in parts]
+    return (Placed(box, colour.clip(0, 1, out=colour), alpha.clip(0, 1, out=alpha)) for box, colour, alpha in parts)
 
 
 def paste(pixels: np.ndarray, placed: Placed) -> None:

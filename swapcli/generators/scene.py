@@ -12,6 +12,7 @@ from swapcli.generators.atlas import Atlas
 from swapcli.generators.cover import face_and_cover
 from swapcli.generators.imaging import blur, centres, pixel_grid, ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
+from swapcli.generators.window import Window
 from swapcli.networks.parser import SIZE, Part
 from swapcli.resample import resized, sample
 
@@ -36,9 +37,9 @@ class Scene:
         """(B, 2, size, size): sampling the target there gives it its new shape."""
         return pixel_grid(size, self.flow.device) + resized(self.flow, size)
 
-    def atlas_at(self, size: int) -> tuple[Tensor, Tensor]:
-        """Atlas coordinates at another size, and where they hold."""
-        both = resized(torch.cat([self.uv, self.on_mesh], 1), size)
+    def atlas_in(self, window: Window) -> tuple[Tensor, Tensor]:
+        """Atlas coordinates, and where they hold."""
+        both = window.fine(torch.cat([self.uv, self.on_mesh], 1))
         return both[:, :2] / both[:, 2:].clamp_min(1e-3), both[:, 2:]
 
 

@@ -18,7 +18,7 @@ from swapcli.media.video.clip import Clip
 from swapcli.media.video.frame import Frame
 from swapcli.pipeline.models import Models
 from swapcli.progress import progress
-from swapcli.runtime import in_parallel
+from swapcli.runtime import in_parallel, read_ahead
 
 _RUN_SECONDS, _RUN_FRAMES = 0.45, 14  # between detections
 _CUT = 0.07  # mean change in brightness, beyond that of the frame before
@@ -66,7 +66,7 @@ class Survey:
         """`apart` says that the frames are not consecutive."""
         if not is_surveyed(self.database):
             with self.database:
-                self._follow(models, _runs(frames, apart), thorough)
+                self._follow(models, read_ahead(_runs(frames, apart)), thorough)
                 self.database.execute("PRAGMA user_version = 1")
         (self.frames,) = self.database.execute("SELECT count(*) FROM frames").fetchone()
         if not self.frames:
@@ -77,7 +77,7 @@ class Survey:
             raise NoFaceError(f"{self.clip.path}: no face found")
 
     def _follow(self, models: Models, runs: Iterator[_Run], thorough: bool) -> None:
-        """Detection runs ahead of the tracker on other threads, and the optical flow behind it."""
+        """Decoding and detection run ahead of the tracker on other threads, and the optical flow behind it."""
 
         def inspect(run: _Run) -> tuple[_Run, Detections]:
             frame = run.frames[-1]
