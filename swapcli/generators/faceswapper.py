@@ -43,7 +43,7 @@ class Coder:
 
 
 class CompactFaceSwapper(Generator[Tensor]):
-    even_strengths = (0, 0.38, 0.47, 0.54, 0.61, 0.69, 0.79, 1)
+    even_strengths = (0, 0.44, 0.51, 0.57, 0.63, 0.68, 0.76, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)

@@ -16,6 +16,7 @@ from swapcli.generators.correction import Correction
 from swapcli.generators.detail import grain, softened
 from swapcli.generators.eyes import EYE_BAND, draw_eyes
 from swapcli.generators.face_model import FaceModel, face_model
+from swapcli.generators.glasses import put_behind_glasses
 from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
@@ -130,7 +131,8 @@ class MeshGenerator(Generator[Appearance]):
 
         shape = self.model.shape
         close_like(under, targets.mesh, shape.mean + shape.offsets(source.shape), exposure, opacity, uv, atlas, window)
-        opacity = opacity * ramp(on_mesh, 0.5, 1) * window.fine(scene.visible)
+        visible = put_behind_glasses(under, targets.parts, exposure, window.fine(scene.visible), window)
+        opacity = opacity * ramp(on_mesh, 0.5, 1) * visible
         face = to_colour(exposure)
         if not targets.consecutive:
             face = softened(face, target, opacity, window, moving=False)
