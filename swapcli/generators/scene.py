@@ -44,7 +44,7 @@ class Scene:
 
 
 def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
-    """Move the mesh by `offsets` (B, 468, 3). Whatever crosses the face stays, and holds the skin around it."""
+    """Move the mesh by `offsets` (B, 468, 3). Whatever crosses the face stays where it is."""
     mesh, parts = targets.mesh[:, :VERTICES], targets.parts
     grid = SIZE if targets.size <= 512 else 2 * SIZE
     face, cover = face_and_cover(parts)
@@ -52,8 +52,7 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
     crossing = ramp(1.4 * cover + (1 - face) * resized(inner, SIZE), 0.3, 0.7)
     crossing = crossing * ramp(_from_mouth(mesh), 1.1, 1.5)  # a tongue can pass for an object
     pinned = ramp(blur(crossing, 0.02), 0.02, 0.25)
-    held = ramp(blur(resized(pinned, _FLOW_GRID), 0.08), 0, 0.55)
-    offsets = offsets * (1 - sample(held, mesh[..., :2].mT[..., None])[:, 0])
+    offsets = offsets * (1 - _held(mesh, pinned, atlas))
     moved_mesh = mesh + offsets
 
     nearest = nearest_triangles(moved_mesh, atlas.triangles, grid)
@@ -80,6 +79,16 @@ def stage(targets: Crops, offsets: Tensor, atlas: Atlas) -> Scene:
         paintable = torch.lerp(soft, soft.minimum(paintable), glasses)
     visible = sample(paintable, pixel_grid(grid, mesh.device) + flow)
     return Scene(moved_mesh, flow * moved, uv, on_mesh, visible, moved)
+
+
+def _held(mesh: Tensor, pinned: Tensor, atlas: Atlas) -> Tensor:
+    """(B, 468, 1). New skin can slide under what is pinned. The target's own outline, teeth and eyes cannot."""
+    coarse = resized(pinned, _FLOW_GRID)
+    nearby = ramp(torch.cat([blur(coarse, 0.08), blur(coarse, 0.025)], 1), 0, 0.55)
+    depths = torch.cat([atlas.depth(region, 64) for region in ("face", "mouth", "eyes")], 1)
+    near, touching = sample(nearby, mesh[..., :2].mT[..., None]).unbind(1)
+    face, mouth, eyes = sample(depths, atlas.uv.T[None, ..., None]).unbind(1)
+    return (near * ramp(face.minimum(-mouth), 0.3, 0.05)).maximum(touching * ramp(eyes, -0.2, -0.04))
 
 
 def _from_mouth(mesh: Tensor) -> Tensor:
