@@ -12,7 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.generators.imaging import blur, grey, pixel_grid, ramp
+from swapcli.generators.colour import saturation
+from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, to_exposure
 from swapcli.generators.scene import Scene
 from swapcli.generators.window import Window
 from swapcli.resample import resized, sample, stretched
@@ -50,6 +51,8 @@ class Correction:
         gate, exposure = self.shading.split((1, 3), 1)
         small = window.coarse(face, SIZE)
         broad = blur(small, 0.025).clamp(0, 1)
+        nose_and_cheeks = to_exposure(broad[..., 68:84, 48:80].mean((2, 3), keepdim=True))
+        exposure = torch.lerp(grey(exposure), exposure, saturation(nose_and_cheeks))  # black and white stays so
         # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.
         less, more = gate.clamp_max(0), gate.clamp_min(0)
         slope = (broad + 0.04) * (1.15 - broad)  # of `to_colour`

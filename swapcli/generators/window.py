@@ -1,4 +1,4 @@
-"""The square part of a crop that the face fills. It is under half of the crop, and only it is painted at full size."""
+"""The square part of a crop that the face fills. It is about half of the crop, and only it is painted at full size."""
 
 import math
 from dataclasses import dataclass

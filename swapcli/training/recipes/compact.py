@@ -15,6 +15,7 @@ from swapcli.faces.topology import RIGID
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
+from swapcli.generators.cover import wears_glasses
 from swapcli.generators.imaging import blur, grey, ramp
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
@@ -23,7 +24,6 @@ from swapcli.generators.transformer import transformer_inputs
 from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
 from swapcli.networks.critics import PatchCritic
-from swapcli.networks.parser import Part
 from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.training import augment, dataset
@@ -34,8 +34,14 @@ from swapcli.training.losses import adversarial_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors, as_images, start_at_zero
 from swapcli.training.recipes.coded import CodedRecipe, eyes_and_texture
 
-_GLASSES = 150  # pixels of lens; the parser can take fewer for the shadow under an eye
 _GLASSES_SHARE = 0.12  # of the sources, whatever their share in the data
+_HARD_SHARE = 0.35  # of the strangers' targets: in glasses, or turned far
+_TURNED = 0.35  # the sine of the head's yaw
+
+
+def _some(wanted: np.ndarray) -> np.ndarray:
+    """The rows of a mask, or all of them if it has none."""
+    return np.flatnonzero(wanted | ~wanted.any())
 
 
 def _face_area(image: Tensor) -> Tensor:
@@ -77,12 +83,15 @@ class CompactRecipe(CodedRecipe):
         _, *maps = np.split(self.columns["likeness"], np.cumsum(self.widths[:-1]), 1)
         albums = faces.albums()
         self.traits = [Traits(features, albums, device) for features in maps if albums]
-        lenses = faces.column(
-            f"lenses-{self.models_key}", lambda indices: (self.columns["parts"][indices, Part.LENS] > 127).sum((1, 2))
-        )
-        self.glasses_off = faces.pairs(lenses > _GLASSES, lenses == 0)
-        bare = np.flatnonzero(lenses <= _GLASSES)
-        self.bare = bare if len(bare) else np.arange(len(faces))
+        worn, yaw = faces.column(f"hardships-{self.models_key}", self._hardships).T
+        self.glasses_off = faces.pairs(worn == 1, worn == 0)
+        self.bare, self.hard = _some(worn < 1), _some((worn == 1) | (yaw > _TURNED))
+
+    def _hardships(self, indices: np.ndarray) -> np.ndarray:
+        """(B, 2): whether each wears glasses, and how far it is turned."""
+        photos = self.stored(indices, SIZE)
+        yaw = self.coder.mesh.model.shape.encode(photos.mesh)[1][:, 2, 0]
+        return torch.stack([wears_glasses(photos.parts).flatten(), yaw.abs()], 1).cpu().numpy()
 
     @abstractmethod
     def own_photo(self, index: int, random: np.random.Generator) -> int:
@@ -116,7 +125,7 @@ class CompactRecipe(CodedRecipe):
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         (source, ideal), (own, rebuilt) = self._two_photos(random), self._two_photos(random)
         sources = [source, self.own_photo(rebuilt, random) if own == rebuilt else own]
-        targets = [int(random.integers(len(self.faces))), rebuilt]
+        targets = [int(random.choice(self.hard if random.random() < _HARD_SHARE else len(self.faces))), rebuilt]
         example = (
             {f"source {name}": self.columns[name][sources] for name in self.carried}
             | {f"target {name}": self.columns[name][targets] for name in ("likeness", "image", "mesh", "parts")}
