@@ -43,7 +43,7 @@ class Coder:
 
 
 class CompactFaceSwapper(Generator[Tensor]):
-    even_strengths = (0, 0.44, 0.51, 0.57, 0.63, 0.68, 0.76, 1)
+    even_strengths = (0, 0.49, 0.57, 0.63, 0.68, 0.73, 0.79, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)
@@ -62,5 +62,5 @@ class CompactFaceSwapper(Generator[Tensor]):
         layers = self.coder.mesh.layers(appearance, shown(targets), whole)
         output = self.retouch(layers, self.engine(*self.coder.inputs(identity, layers))[0], identity[:, :EMBEDDING])
         # A code holds less than a photo, so the first steps let the target's own skin give way gradually.
-        correction = correction_of(output, layers.scene, min(1, 2 * look.strength))
+        correction = correction_of(output, layers.scene, min(1, 1.2 * look.strength))
         return self.coder.mesh.draw(appearance, targets, whole, correction)
