@@ -10,7 +10,7 @@ from swapcli.faces.crops import Crops
 from swapcli.faces.topology import VERTICES
 from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
-from swapcli.generators.closing import close_like
+from swapcli.generators.borrow import borrow_from
 from swapcli.generators.colour import recolour
 from swapcli.generators.correction import Correction
 from swapcli.generators.detail import grain, softened
@@ -129,8 +129,8 @@ class MeshGenerator(Generator[Appearance]):
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
-        shape = self.model.shape
-        close_like(under, targets.mesh, shape.mean + shape.offsets(source.shape), exposure, opacity, uv, atlas, window)
+        source_mesh = self.model.shape.mean + self.model.shape.offsets(source.shape)
+        borrow_from(under, targets.mesh, source_mesh, scene, exposure, opacity, uv, atlas, window)
         visible = put_behind_glasses(under, targets.parts, exposure, window.fine(scene.visible), window)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * visible
         face = to_colour(exposure)

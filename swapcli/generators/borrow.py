@@ -1,4 +1,4 @@
-"""Lids and lips that are open in the source do not close convincingly, so where they meet they are the target's."""
+"""What a flat texture cannot show is the target's, in the new face's tone: shut lids and lips, and the nose's edge."""
 
 import torch
 from torch import Tensor
@@ -6,17 +6,28 @@ from torch import Tensor
 from swapcli.faces.pose import gaps
 from swapcli.generators.atlas import Atlas
 from swapcli.generators.eyes import EYE_BAND
-from swapcli.generators.imaging import ramp, spread, to_exposure
+from swapcli.generators.imaging import blur, ramp, spread, to_exposure
+from swapcli.generators.scene import Scene
 from swapcli.generators.window import Window
-from swapcli.resample import sample
+from swapcli.resample import resized, sample
 
 _GRID = 64
 
 
-def close_like(
+def _edge_of_nose(scene: Scene) -> Tensor:
+    """(B, 1, 64, 64). Where a turned nose hides the cheek, the atlas jumps, and what lies between shows as a crack."""
+    uv, on_mesh = resized(scene.uv, 2 * _GRID), resized(scene.on_mesh, 2 * _GRID)
+    across, down = uv.split(1, 1)
+    jump = ramp(torch.gradient(across, spacing=1 / _GRID, dim=3)[0].abs(), 4, 8) * ramp(blur(on_mesh, 0.012), 0.94, 1)
+    nose = ramp(across.abs(), 0.5, 0.35) * ramp(down, 0.42, 0.3) * ramp(down, -0.55, -0.4)
+    return ramp(blur(resized(jump * nose, _GRID), 0.025), 0.02, 0.27)
+
+
+def borrow_from(
     target: Tensor,
     mesh: Tensor,
     source_mesh: Tensor,
+    scene: Scene,
     exposure: Tensor,
     opacity: Tensor,
     uv: Tensor,
@@ -27,11 +38,12 @@ def close_like(
     own_gaps = gaps(mesh)[..., None, None]
     lids = ramp(own_gaps[:, 1:3], 0.06, 0.035)
     lips = ramp(gaps(source_mesh)[:, :1, None, None] - own_gaps[:, :1], 0.03, 0.1)
-    if not (lids.any() or lips.any()):
+    edge = _edge_of_nose(scene)
+    if not (lids.any() or lips.any() or edge.any()):
         return
     skin = ramp(sample(atlas.depth("openings", 256), window.coarse(uv, _GRID)), 0.005, -0.03)
     change = window.coarse(exposure, _GRID) - to_exposure(window.coarse(target, _GRID).clamp(0, 1))
-    to_new_tone = window.fine(spread(change, skin, 0.035))
+    to_new_tone = window.fine(spread(change, skin * resized(scene.on_mesh, _GRID), 0.04))
 
     def borrow(rows: tuple[slice, ...], share: Tensor) -> None:
         exposure[rows] = torch.lerp(exposure[rows], to_exposure(target[rows].clamp(0, 1)) + to_new_tone[rows], share)
@@ -45,3 +57,6 @@ def close_like(
     if lips.any():  # only their inner edge: any more would bring the target's moustache
         rows = window.band(0.64, 0.9)
         borrow(rows, lips * ramp(sample(atlas.depth("mouth", 256), uv[rows]), -0.1, -0.04))
+    if edge.any():
+        rows = window.band(0.35, 0.8)
+        borrow(rows, window.fine(edge)[rows])
