@@ -1,12 +1,16 @@
 """Carrying texture between photos that were graded differently. Maps are exposures; grades are matrices (B, 3, 3)."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.generators.imaging import average, grey, ramp
+from swapcli.generators.imaging import average, grey, ramp, spread
+from swapcli.generators.window import Window
 
 _USUAL_CONTRAST = 0.5  # the spread of skin's brightness in a portrait
 _USUAL_BLOTCHING = 0.085  # and of its colour
+_BLACK = -3.0  # the exposure of a pupil, whatever the skin's
+_GRID = 32
 
 
 def recolour(maps: Tensor, grade: Tensor) -> Tensor:
@@ -43,3 +47,11 @@ def matching(skin: Tensor, weight: Tensor, tone: Tensor) -> Tensor:
     """The grade that gives an ordinary texture this photo's colour, and some of its contrast."""
     contrast = (average(grey(skin - tone).square(), weight).sqrt() / _USUAL_CONTRAST) ** 0.25
     return _grade(contrast.clamp(0.75, 1.05), saturation(tone), _cast(skin - tone, weight))
+
+
+def deepen_blacks(face: Tensor, skin: Tensor, own_tone: Tensor, tone: Tensor, window: Window) -> None:
+    """In place. Irises, lashes and brows do not lighten with the skin: a dark face made lighter would have grey ones."""
+    stretch = (grey(tone) - _BLACK) / (grey(own_tone) - _BLACK).clamp_min(0.5)
+    bright = grey(face)
+    around = window.fine(spread(window.coarse(bright, _GRID), window.coarse(skin, _GRID), 0.15))
+    face.addcmul_(F.softplus(around - bright - 0.3, 5), 1 - (1.1 * stretch).clamp(1, 2.2))
