@@ -28,6 +28,7 @@ class Appearance:
     tone: Tensor  # (B, 3, 1, 1): the skin's exposure
     eyes: Tensor  # (B, 4, E, 2E), from `cut_eyes`
     resolution: float  # the crop size up to which the texture has detail
+    guessed: Tensor | None = None  # (B, 1, 96, 96): where the photo showed nothing, so that the texture is soft
     _sizes: dict[int, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, rows: slice) -> Self:
@@ -36,7 +37,8 @@ class Appearance:
             return self
         tensors = (self.shape, self.texture, self.direction, self.tone, self.eyes)
         shape, texture, direction, tone, eyes = (each[rows] for each in tensors)
-        return type(self)(shape, texture, direction, tone, eyes, self.resolution)
+        guessed = None if self.guessed is None else self.guessed[rows]
+        return type(self)(shape, texture, direction, tone, eyes, self.resolution, guessed)
 
     def seen_from(self, direction: Tensor, size: int) -> Tensor:
         """(B or 1, 3, size, size): the views nearest to the head directions (B, 3)."""
@@ -138,7 +140,8 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     filled = torch.lerp(grey(filled), filled, ramp(model.atlas.depth("face", size), 0.03, 0.25))
     shape, rotation, _ = model.shape.encode(crops.mesh)
     eyes = cut_eyes(crops, seen.tone)
-    return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size)
+    soft = guessed * ramp(model.atlas.depth("face", TEXTURE_SIZE), 0.02, 0.1)
+    return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size, soft)
 
 
 def appearance_from_codes(shape: Tensor, texture: Tensor, tone: Tensor, model: FaceModel) -> Appearance:
@@ -154,6 +157,7 @@ def one_person(photos: list[Appearance]) -> Appearance:
     views = torch.cat([resized(photo.texture[:, 0], size) for photo in photos])
     broad = blur(resized(views, 32), 0.3)
     views = views + resized(broad.mean(0) - broad, size)
+    guessed = [photo.guessed for photo in photos if photo.guessed is not None]
     return Appearance(
         torch.cat([photo.shape for photo in photos]).mean(0, keepdim=True),
         views[None],
@@ -161,4 +165,5 @@ def one_person(photos: list[Appearance]) -> Appearance:
         torch.cat([photo.tone for photo in photos]).mean(0, keepdim=True),
         max((photo.eyes for photo in photos), key=lambda eyes: float(eyes[:, 3].mean())),
         max(photo.resolution for photo in photos),
+        torch.cat(guessed).mean(0, keepdim=True) if guessed else None,
     )

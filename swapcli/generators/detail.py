@@ -55,3 +55,10 @@ def grain(image: Tensor, share: float) -> Tensor:
     detail = grey(image)
     detail = detail - resized(resized(detail, int(share * image.shape[-1])), image.shape[-1])
     return detail / (1 + (detail / 0.05).square())
+
+
+def fine_lines(image: Tensor, window: Window) -> Tensor:
+    """Lashes, the hairs of brows, creases and pores: what the face model's guess lacks. They say little of who it is."""
+    bright = grey(image)
+    detail = bright - window.fine(blur(window.coarse(bright, _GRID), 0.012))
+    return detail * (1 + (detail / 0.07).square()).rsqrt()

@@ -13,7 +13,7 @@ from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.borrow import borrow_from
 from swapcli.generators.colour import deepen_blacks, recolour
 from swapcli.generators.correction import Correction
-from swapcli.generators.detail import grain, softened
+from swapcli.generators.detail import fine_lines, grain, softened
 from swapcli.generators.eyes import EYE_BAND, draw_eyes
 from swapcli.generators.face_model import FaceModel, face_model
 from swapcli.generators.glasses import put_behind_glasses
@@ -137,9 +137,11 @@ class MeshGenerator(Generator[Appearance]):
         face = to_colour(exposure)
         if not targets.consecutive:
             face = softened(face, target, opacity, window, moving=False)
+        guessed = 0 if source.guessed is None else sample(source.guessed, uv)
+        face = face + fine_lines(under, window) * guessed
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
-            face = face + grain(under, source.resolution / size) * sample(bare, where)
+            face = face + grain(under, source.resolution / size) * sample(bare, where) * (1 - guessed)
         alpha = resized(alpha, size).clone()
         window.of(alpha).clamp_min_(ramp(opacity, 0, 0.05))
         return Layers(scene, direction, target, window, face, opacity, alpha, targets.consecutive)
