@@ -78,10 +78,13 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
         clear * (1 - crops.parts[:, Part.MOUTH, None]) * ramp(blur(crops.parts[:, Part.COVER, None], 0.025), 0.2, 0.05)
     )
     skin = crops.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True)
-    overhang = blur(crops.parts[:, Part.COVER, None], 0.09)
+    # On the forehead, a hat's shadow reaches much further, and so do the loose hairs of a fringe.
+    hat, hair = (blur(crops.parts[:, part, None], 0.09) for part in (Part.COVER, Part.HAIR))
+    fringe = ramp(hair, 0.06, 0.16) * ramp(blur(crops.parts[:, Part.BROW, None], 0.015), 0.3, 0.05)
+    overhang = ramp(hat, 0.01, 0.05).maximum(fringe)
     clear, skin, overhang = sample(torch.cat([clear, skin, overhang], 1), positions).split(1, 1)
     forehead = ramp(pixel_grid(TEXTURE_SIZE, positions.device)[:, 1:], -0.55, -0.68)
-    clear = clear * (1 - forehead * ramp(overhang, 0.01, 0.05))  # a hat's shadow reaches much further
+    clear = clear * (1 - forehead * overhang)
 
     facing = model.facing(positions)
     known = clear * ramp(facing, 0.15, 0.45) * ramp(atlas.depth("face", TEXTURE_SIZE), 0, 0.04)

@@ -49,9 +49,10 @@ def matching(skin: Tensor, weight: Tensor, tone: Tensor) -> Tensor:
     return _grade(contrast.clamp(0.75, 1.05), saturation(tone), _cast(skin - tone, weight))
 
 
-def deepen_blacks(face: Tensor, skin: Tensor, own_tone: Tensor, tone: Tensor, window: Window) -> None:
-    """In place. Irises, lashes and brows do not lighten with the skin: a dark face made lighter would have grey ones."""
-    stretch = (grey(tone) - _BLACK) / (grey(own_tone) - _BLACK).clamp_min(0.5)
+def lighten_only_skin(face: Tensor, skin: Tensor, own_tone: Tensor, tone: Tensor, window: Window) -> None:
+    """In place. Scaled with the skin, a dark face that is made lighter would have grey irises and an oily gloss."""
+    stretch = ((grey(tone) - _BLACK) / (grey(own_tone) - _BLACK).clamp_min(0.5)).clamp(0.9, 2)
     bright = grey(face)
-    around = window.fine(spread(window.coarse(bright, _GRID), window.coarse(skin, _GRID), 0.15))
-    face.addcmul_(F.softplus(around - bright - 0.3, 5), 1 - (1.1 * stretch).clamp(1, 2.2))
+    above = bright - window.fine(spread(window.coarse(bright, _GRID), window.coarse(skin, _GRID), 0.15))
+    blacks, gloss = F.softplus(-above - 0.3, 5), F.softplus(above - 0.15, 5)
+    face -= blacks * (1.1 * stretch - 1).relu() + gloss * (1 - 1 / stretch).relu()

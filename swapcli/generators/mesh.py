@@ -11,7 +11,7 @@ from swapcli.faces.topology import VERTICES
 from swapcli.generators.appearance import Appearance, appearance_of, one_person
 from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.borrow import borrow_from
-from swapcli.generators.colour import deepen_blacks, recolour
+from swapcli.generators.colour import lighten_only_skin, recolour
 from swapcli.generators.correction import Correction
 from swapcli.generators.detail import fine_lines, grain, softened
 from swapcli.generators.eyes import EYE_BAND, draw_eyes
@@ -129,7 +129,7 @@ class MeshGenerator(Generator[Appearance]):
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
-        deepen_blacks(exposure, opacity * on_mesh, source.tone, light.tone + shift, window)
+        lighten_only_skin(exposure, opacity * on_mesh, source.tone, light.tone + shift, window)
         source_mesh = self.model.shape.mean + self.model.shape.offsets(source.shape)
         borrow_from(under, targets.mesh, source_mesh, scene, exposure, opacity, uv, atlas, window)
         visible = put_behind_glasses(under, targets.parts, exposure, window.fine(scene.visible), window)
