@@ -14,7 +14,7 @@ from swapcli.faces.crops import Crops
 from swapcli.faces.steady import steady_maps
 from swapcli.generators.colour import matching, recolour
 from swapcli.generators.face_model import FaceModel
-from swapcli.generators.imaging import average, pixel_grid, ramp, spread, to_exposure
+from swapcli.generators.imaging import average, grey, pixel_grid, ramp, spread, to_exposure
 from swapcli.networks.parser import SIZE, Part
 from swapcli.resample import resized, sample
 
@@ -31,20 +31,22 @@ class Light:
         return type(self)(self.grade[rows], self.gain[rows], self.tone[rows])
 
 
-def _lit_skin(crops: Crops, model: FaceModel) -> tuple[Tensor, Tensor]:
-    """Exposure (B, 3, 48, 48) in the atlas, and where it is bare skin that the camera sees."""
+def _lit_skin(crops: Crops, model: FaceModel) -> tuple[Tensor, Tensor, Tensor]:
+    """Exposure (B, 3, 48, 48) in the atlas, where the camera sees bare skin, and where it is too black to tell."""
     atlas = model.atlas
     positions = atlas.positions(crops.mesh, LIGHT_SIZE)
     skin = crops.parts[:, Part.SKIN : Part.LENS + 1].sum(1, keepdim=True)
     seen = sample(torch.cat([resized(crops.image, SIZE), ramp(skin, 0.6, 0.95)], 1), positions)
+    exposure, other = to_exposure(seen[:, :3]), sample(1 - skin - crops.parts[:, Part.HAIR, None], positions)
     openings = atlas.depth("openings", LIGHT_SIZE)
     inside = ramp(atlas.depth("face", LIGHT_SIZE), -0.02, 0.04) * ramp(openings, -0.03, -0.1)
-    return to_exposure(seen[:, :3]), (seen[:, 3:].square() * ramp(model.facing(positions), 0, 0.3) + 1e-4) * inside
+    weight = seen[:, 3:].square() * ramp(model.facing(positions), 0, 0.3) + 1e-4
+    return exposure, weight * inside, other * ramp(grey(exposure), -2, -2.4) * inside
 
 
 def relight(texture: Tensor, targets: Crops, model: FaceModel) -> Light:
     """`texture` is the source's, (B or 1, 3, 48, 48)."""
-    target, weight = _lit_skin(targets, model)
+    target, weight, black = _lit_skin(targets, model)
     tone = average(target, weight)
     grade = matching(target, weight, tone)
     difference = target - recolour(texture, grade)
@@ -57,6 +59,9 @@ def relight(texture: Tensor, targets: Crops, model: FaceModel) -> Light:
     # The forehead is only partly replaced: a highlight must run across it, and a hat's shadow must not.
     forehead = ramp(pixel_grid(LIGHT_SIZE, gain.device)[:, 1:], -0.58, -0.8)
     gain = gain + forehead * spread(difference - gain, weight * forehead, 0.05, doubt=0.01)
+    # A shadow that is nearly black stays so. The parser takes parts of it for objects, which would stand out as blots.
+    level, excess = spread(torch.cat([grey(target), difference - gain], 1), weight + black, 0.06).split((1, 3), 1)
+    gain = gain + excess * ramp(level, -1.2, -2) * ramp(level - grey(tone), -0.3, -0.8) * ramp(grey(excess), 0, -0.3)
     if targets.consecutive:  # the pattern is steadied; the overall level must follow a flash at once
         gain = steady_maps(gain - tone, jitter=0.15) + tone
     return Light(grade, gain, tone)
