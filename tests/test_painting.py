@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 from swapcli import Look, Swapper
 from swapcli.examples import SOURCE, TARGET
+from swapcli.generators.appearance import unwrap
 from swapcli.generators.glasses import put_behind_glasses
 from swapcli.generators.imaging import grey, pixel_grid, to_exposure
 from swapcli.generators.scene import stage
 from swapcli.generators.view import shown
 from swapcli.generators.window import Window
 from swapcli.networks.parser import Part
+from swapcli.resample import resized, sample
 from swapcli.runtime import CPU
 
 
@@ -89,3 +91,69 @@ def test_a_black_and_white_target_gains_no_colour(faces, name):
     target = replace(faces[0], image=grey(faces[0].image).repeat(1, 3, 1, 1))
     colour = generator.render(generator.identify(faces[1:]), target, Look()).colour
     assert (colour - grey(colour)).abs().max() < 1 / 255
+
+
+def flat(crops, colour=(0.7, 0.55, 0.45)):
+    return replace(crops, image=torch.tensor(colour)[None, :, None, None].expand_as(crops.image).clone())
+
+
+def test_what_a_turned_nose_hides_does_not_show_as_a_crack(swapper, faces):
+    mesh, frontal = swapper.models.generator, faces[0]
+    turn = torch.linalg.matrix_exp(torch.tensor([[0, 0, -0.6], [0, 0, 0], [0.6, 0, 0]]))
+    centre = frontal.mesh.mean(1, keepdim=True)
+    turned = replace(frontal, mesh=(frontal.mesh - centre) @ turn + centre)
+    source = mesh.identify([frontal])
+    across, down = pixel_grid(source.texture.shape[-1], CPU)[0]
+    far = (turned.mesh[0, 1, 0] - centre[0, 0, 0]).sign()
+    stained = replace(source, texture=source.texture - 3.0 * (((across * far - 0.2).abs() < 0.04) & (down.abs() < 0.1)))
+    seen, hidden = (
+        (mesh.render(source, each, Look()).colour - mesh.render(stained, each, Look()).colour).max()
+        for each in (frontal, turned)
+    )
+    assert hidden < 0.3 * seen
+
+
+def test_a_dark_face_that_is_made_lighter_keeps_dark_eyes(swapper, faces):
+    mesh, light = swapper.models.generator, faces[0]
+    source = mesh.identify([light])
+    eyes = resized(light.parts[:, Part.EYE, None], light.size) > 0.5
+    same, darker = (
+        grey(mesh.render(replace(source, tone=source.tone - less), light, Look()).colour)[eyes].quantile(0.1)
+        for less in (0, 1.3)
+    )
+    assert darker < 0.8 * same
+
+
+def test_where_glasses_hid_the_source_the_fine_lines_are_the_targets(swapper, faces):
+    mesh, target = swapper.models.generator, flat(faces[0])
+    source = replace(mesh.identify(faces[1:]), resolution=target.size)
+    stripes = 0.03 * (torch.arange(target.size) % 2 * 2 - 1)
+    plain, lined = (mesh.render(source, replace(target, image=target.image + k * stripes), Look()) for k in (0, 1))
+    kept = grey(lined.colour - plain.colour) / stripes
+    beneath_eye, chin = (around(target, vertex, 0.03) for vertex in (230, 200))
+    assert kept[beneath_eye].mean() > 0.5
+    assert kept[chin].mean() < 0.1
+
+
+def around(crops, vertex, radius):
+    return (pixel_grid(crops.size, CPU) - crops.mesh[:, vertex, :2, None, None]).norm(dim=1, keepdim=True) < radius
+
+
+def test_the_loose_hairs_of_a_fringe_are_not_copied(swapper, faces):
+    model, photo = swapper.models.generator.model, faces[0]
+    middle, above = photo.mesh[0, 151, 1], pixel_grid(128, CPU)[:, 1:]  # of the forehead
+    hair, skin = torch.eye(len(Part))[[Part.HAIR, Part.SKIN], :, None, None]
+    bare = torch.where(above < middle + 0.08, skin, photo.parts)
+    trusted, doubted = (
+        sample(unwrap(replace(photo, parts=parts), model).known, model.atlas.uv[151][None, :, None, None])
+        for parts in (bare, torch.where(above < middle - 0.07, hair, bare))
+    )
+    assert doubted < 0.1 < 0.5 < trusted
+
+
+def test_a_black_shadow_stays_on_the_new_face(swapper, faces):
+    mesh, lit = swapper.models.generator, faces[0]
+    shadow = around(lit, 50, 0.17) | around(lit, 280, 0.17)  # on both cheeks, so that it is not side light
+    target = replace(lit, image=torch.where(shadow, 0.02, lit.image))
+    colour = mesh.render(mesh.identify([lit]), target, Look()).colour
+    assert grey(colour)[around(lit, 50, 0.05)].mean() < 0.1

@@ -58,7 +58,7 @@ def grain(image: Tensor, share: float) -> Tensor:
 
 
 def fine_lines(image: Tensor, window: Window) -> Tensor:
-    """Lashes, the hairs of brows, creases and pores: what the face model's guess lacks. They say little of who it is."""
+    """Lashes, the hairs of brows, creases and pores: what the face model's guess lacks."""
     bright = grey(image)
     detail = bright - window.fine(blur(window.coarse(bright, _GRID), 0.012))
     return detail * (1 + (detail / 0.07).square()).rsqrt()
