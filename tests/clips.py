@@ -26,10 +26,11 @@ def write(
 ):
     """`tags` go on the codec. `prepare` may add to the container, and returns more packets to write."""
     with av.open(str(path), "w") as output:
-        quality = {"crf": "12", "x265-params": "log-level=none"} if codec.startswith("libx26") else {"b": "4M"}
+        quality = {"crf": "12"} if codec.startswith("libx26") else {"b": "4M"}
+        quality |= {"x265-params": "log-level=none"} if codec == "libx265" else {}
         stream = output.add_stream(codec, Fraction(rate), quality | (options or {}))
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         if times:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         for name, value in (tags or {}).items():

@@ -329,3 +329,17 @@ def test_a_playlist_is_not_followed(cli, collins):
     clips.write("other.mp4", clips.walk(collins, 2))
     Path("list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
     assert "not a video" in cli("video", "list.mp4", code=1).err
+
+
+@pytest.mark.parametrize(("suffix", "output"), [("avi", "out.avi"), ("mkv", "out.mkv"), ("mkv", "out.mp4")])
+def test_tags_that_are_not_utf_8_do_no_harm(swap, collins, suffix, output):
+    def name(container, stream):
+        container.metadata["title"] = stream.metadata["title"] = "cafX"
+        return []
+
+    clip = Path(clips.write(f"in.{suffix}", clips.walk(collins, 2), "mpeg4", prepare=name))
+    clip.write_bytes(clip.read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert not verify(clip).synthetic
+    assert verify(swap(clip, output)).synthetic
+    with av.open(output) as written:
+        assert written.metadata["title"].startswith("caf")

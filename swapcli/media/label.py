@@ -72,7 +72,7 @@ def _tags(path: Path) -> tuple[str, str]:
         import av
 
         try:
-            with av.open(f"file:{path.absolute()}", container_options=LOCAL_ONLY, metadata_errors="replace") as video:
+            with av.open(f"file:{path.absolute()}", container_options=LOCAL_ONLY) as video:
                 return str(video.metadata), video.format.name.split(",")[0]
         except av.FFmpegError as error:
             raise SwapError(f"{path}: not a picture or a video") from error

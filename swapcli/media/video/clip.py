@@ -42,6 +42,10 @@ def parse_time(text: str) -> float:
     return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
+def _exact(ratio: av.AVRational | Fraction | int) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 @dataclass(frozen=True)
 class Span:
     """Seconds from the clip's beginning."""
@@ -77,11 +81,11 @@ class Clip:
             if first is None:
                 raise SwapError(f"{path}: holds no video")
             stream, self.first = pictures[0], first
-            self.index, self.time_base = stream.index, stream.time_base or Fraction(1, 1000)
+            self.index, self.time_base = stream.index, _exact(stream.time_base or Fraction(1, 1000))
             self.codec, self.profile = stream.codec_context.codec.canonical_name, stream.codec_context.profile
-            self.rate = Fraction(stream.guessed_rate or stream.average_rate or 25)
+            self.rate = _exact(stream.guessed_rate or stream.average_rate or 25)
             self.has_sound = bool(container.streams.audio)
-            self.aspect = stream.sample_aspect_ratio or Fraction(1)
+            self.aspect = _exact(stream.sample_aspect_ratio or 1)
             self.origin = (container.start_time or 0) / av.time_base
             self.duration = (container.duration or 0) / av.time_base
             tagged = re.match(r"\d+:\d+:[\d.]+", stream.metadata.get("DURATION", ""))
@@ -97,7 +101,7 @@ class Clip:
         if is_sequence(self.path):
             name = str(Path(str(self.path.absolute().parent).replace("%", "%%"), self.path.name))
         try:
-            container = av.open(f"file:{name}", container_options=self.options, metadata_errors="replace")
+            container = av.open(f"file:{name}", container_options=self.options)
         except av.FFmpegError as error:
             raise SwapError(f"{self.path}: not a video, or cut off or damaged") from error
         try:
@@ -118,7 +122,7 @@ class Clip:
             stream = container.streams[self.index]
             assert isinstance(stream, av.VideoStream)
             # Threads that decode whole frames hold a lot of memory, and pay only where there are cores to spare.
-            stream.thread_type = "AUTO" if (os.cpu_count() or 1) > 4 else "SLICE"
+            stream.codec_context.thread_type = "AUTO" if (os.cpu_count() or 1) > 4 else "SLICE"
             is_avi = container.format.name == "avi"
             if span.start and not is_avi and self.codec != "gif":  # those two can only be read from their beginning
                 container.seek(int(min(start, self.origin + self.duration - 0.5) / self.time_base), stream=stream)

@@ -86,7 +86,7 @@ def carried_packets(source: InputContainer, routes: dict[int, Route], cut: Cut) 
     if not routes:
         return
     for packet in source.demux([source.streams[index] for index in routes]):
-        if packet.size and packet.pts is not None:
+        if packet.size and packet.stream and packet.pts is not None:
             if cut.end is not None and packet.pts * packet.time_base > cut.end + 10:
                 break
             yield from routes[packet.stream.index](packet)
@@ -97,7 +97,7 @@ def carried_packets(source: InputContainer, routes: dict[int, Route], cut: Cut) 
 def _retime(packet: av.Packet, cut: Cut) -> bool:
     """Move a packet to the output's clock; False if it is cut out. Sound can only be cut between packets."""
     base = packet.time_base
-    assert packet.pts is not None and base
+    assert packet.pts is not None and packet.stream and base
     times = cut.clip(packet.pts * base, (packet.pts + (packet.duration or 1)) * base)
     if times and packet.stream.type == "subtitle":
         packet.pts, packet.duration = round(times[0] / base), round((times[1] - times[0]) / base)
@@ -118,9 +118,10 @@ def _copy(added: Stream, cut: Cut) -> Route:
 
 def _convert_sound(stream: Stream, output: OutputContainer, cut: Cut) -> tuple[Stream, Route]:
     assert isinstance(stream, av.AudioStream)
-    codec, rate = ("libopus", 48_000) if output.format.name == "webm" else ("aac", min(stream.rate, 96_000))
-    layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}.get(stream.channels, stream.layout.name)
-    added = output.add_stream(codec, rate, layout=layout, bit_rate=96_000 * stream.channels)
+    own = stream.codec_context
+    codec, rate = ("libopus", 48_000) if output.format.name == "webm" else ("aac", min(own.rate, 96_000))
+    layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}.get(own.channels, own.layout.name)
+    added = output.add_stream(codec, rate, layout=layout, bit_rate=96_000 * own.channels)
     assert isinstance(added, av.AudioStream)
 
     def route(packet: av.Packet | None) -> Iterator[av.Packet]:
