@@ -343,3 +343,11 @@ def test_tags_that_are_not_utf_8_do_no_harm(swap, collins, suffix, output):
     assert verify(swap(clip, output)).synthetic
     with av.open(output) as written:
         assert written.metadata["title"].startswith("caf")
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixels", "tags"), [("libx264", "yuv420p", {"colorspace": 1}), ("ffv1", "bgr0", None)]
+)
+def test_mjpeg_keeps_the_colours_of_other_codings(swap, collins, codec, pixels, tags):
+    clip = clips.write("in.mkv", clips.walk(collins, 2, ground=(40, 200, 60)), codec, pixels, tags=tags)
+    assert_intact(clip, swap(clip, "out.avi", codec="mjpeg"), away=2)

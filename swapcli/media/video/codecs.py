@@ -13,7 +13,7 @@ from av.video.frame import PictureType
 from PIL import Image
 
 from swapcli.errors import SwapError, UsageError
-from swapcli.media.video.frame import BT709, FULL, LIMITED, UNSPECIFIED, Frame
+from swapcli.media.video.frame import BT709, FULL, JPEG, LIMITED, UNSPECIFIED, Frame
 
 os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints its settings otherwise
 
@@ -133,6 +133,8 @@ class Encoding:
         stored = first.format
         if self.encoder == "gif":
             return "pal8"
+        if self.encoder == "mjpeg":  # it lists the other formats too, but takes only the full range
+            return stored.name if stored.name.startswith("yuvj") else "yuvj420p"
         if self.encoder == "prores_ks":
             full = "4444" in self.options["profile"]
             return "yuv422p10le" if not full else "yuva444p10le" if stored.components[-1].is_alpha else "yuv444p10le"
@@ -147,9 +149,12 @@ class Encoding:
         return next(name for name in (*liked, *offered) if name in offered)
 
     @property
-    def _makes_yuv(self) -> bool:
+    def _new_coding(self) -> tuple[int, int] | None:
+        """The matrix and the range, where the input's cannot stay."""
         stored = self.original.first.format
-        return (stored.is_rgb or stored.has_palette) and self.pixel_format.startswith("yuv")
+        if self.encoder == "mjpeg":  # JPEG has no tag for any other
+            return JPEG, FULL
+        return (BT709, LIMITED) if (stored.is_rgb or stored.has_palette) and "yuv" in self.pixel_format else None
 
     def configure(self, context: av.VideoCodecContext) -> None:
         original, first = self.original, self.original.first
@@ -161,8 +166,8 @@ class Encoding:
         )
         context.color_primaries, context.color_trc = first.color_primaries, first.color_trc
         context.colorspace, context.color_range = first.colorspace, first.color_range
-        if self._makes_yuv:
-            context.colorspace, context.color_range = BT709, FULL if "yuvj" in self.pixel_format else LIMITED
+        if coding := self._new_coding:
+            context.colorspace, context.color_range = coding
         elif not self.pixel_format.startswith("yuv"):
             context.colorspace, context.color_range = UNSPECIFIED, FULL
         context.options, context.thread_type = dict(self.options), "AUTO"
@@ -184,12 +189,8 @@ class Encoding:
         if self.encoder == "gif":
             made = _with_palette(frame)
             made.pts, made.time_base = stored.pts, stored.time_base
-        elif self._makes_yuv:
-            made = stored.reformat(
-                format=self.pixel_format,
-                dst_colorspace="ITU709",
-                dst_color_range="JPEG" if "yuvj" in self.pixel_format else "MPEG",
-            )
+        elif coding := self._new_coding:
+            made = stored.reformat(format=self.pixel_format, dst_colorspace=coding[0], dst_color_range=coding[1])
         else:
             made = stored.reformat(format=self.pixel_format)
         made.pict_type = PictureType.NONE  # or the encoder would copy the input's choice of frame types

@@ -11,11 +11,11 @@ import numpy as np
 
 Box = tuple[slice, slice]  # rows, columns
 
-BT709, BT601, BT2020 = 1, 6, 9  # FFmpeg's numbers for colour matrices
+BT709, JPEG, BT601, BT2020 = 1, 5, 6, 9  # FFmpeg's numbers for colour matrices
 UNSPECIFIED = 2
 LIMITED, FULL = 1, 2
 _PQ = 16
-_LUMA = {BT709: (0.2126, 0.0722), 5: (0.299, 0.114), BT601: (0.299, 0.114), BT2020: (0.2627, 0.0593)}
+_LUMA = {BT709: (0.2126, 0.0722), JPEG: (0.299, 0.114), BT601: (0.299, 0.114), BT2020: (0.2627, 0.0593)}
 
 
 def planar_format(stored: av.VideoFormat) -> str:
