@@ -214,6 +214,12 @@ def test_progressive_starts_untouched_and_grows_more_like_the_source(cli, collin
     assert np.diff([likeness(f"steps/{n}.png", TARGET)[0] for n in range(1, 5)]).min() > 0
 
 
+def test_the_strip_of_a_tight_portrait_stays_inside_it(cli, collins):
+    collins.crop((25, 40, 175, 190)).save("tight.png")
+    cli("progressive", TARGET, "tight.png", "--steps", "2", "--generator", "mesh", "-o", "strip.png")
+    assert np.array_equal(pixels("strip.png")[:, :150], pixels("tight.png"))
+
+
 def test_progressive_formats(cli):
     outcome = cli("progressive", "--steps", "3")
     assert "example pair" in outcome.err

@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from swapcli.errors import UsageError
-from swapcli.faces.align import alignment, cut
+from swapcli.faces.align import alignment, invert
+from swapcli.faces.mesh import Face
 from swapcli.faces.select import Source
 from swapcli.media.formats import written_format
 from swapcli.media.picture import Picture, write_picture
@@ -75,15 +76,21 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
             return np.empty(0)
         if animated:
             return _fitted(swapped.rgb8(), _LONGEST_SIDE.get(path.suffix.lower(), 1920))
-        return cut(
-            swapped.rgb8(), alignment(main.mesh) * 0.85, min(round(main.size / 0.85), 512, _WIDEST_STRIP // steps)
-        )
+        return _portrait(swapped.rgb8(), main, min(512, _WIDEST_STRIP // steps))
 
     pictures = in_parallel(render, range(steps))
     if animated:
         _animate(pictures, path, Fraction(min(max(steps // _SECONDS, 2), 25)))
     elif (tiles := list(pictures)) and not numbered:
         write_picture(Picture(np.hstack(tiles), profile=None if picture.grey else picture.profile), path)
+
+
+def _portrait(pixels: np.ndarray, face: Face, most: int) -> np.ndarray:
+    """A square around the face. It stays inside the picture, whose edge would otherwise be drawn out into streaks."""
+    extent = np.array(pixels.shape[1::-1])
+    side = min(round(face.size / 0.85), *extent)
+    left, top = np.clip(invert(alignment(face.mesh))[:, 2] - side / 2, 0, extent - side).astype(int)
+    return cv2.resize(pixels[top : top + side, left : left + side], [min(side, most)] * 2, interpolation=cv2.INTER_AREA)
 
 
 def _fitted(pixels: np.ndarray, longest: int) -> np.ndarray:
