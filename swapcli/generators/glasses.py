@@ -7,7 +7,7 @@ from swapcli.generators.imaging import blur, grey, ramp, spread, to_exposure
 from swapcli.generators.window import Window
 from swapcli.networks.parser import FACE, SIZE, Part
 
-_SKIN, _RIM = 0.2, 1.4  # differences in exposure from the skin nearby
+_SKIN, _PALE_RIM, _DARK_RIM = 0.15, 0.7, 1.7  # differences in exposure from the skin nearby
 _CLEAR = 0.12  # a lens that seems to darken no more than this has no tint
 
 
@@ -28,6 +28,9 @@ def put_behind_glasses(target: Tensor, parts: Tensor, exposure: Tensor, visible:
     # keeps the target's detail, which may be a wire or a glint.
     detail = own - window.fine(spread(small, seen, 0.025, doubt=1e-6))
     doubtful = window.fine(near * ramp(parts[:, FACE].sum(1, keepdim=True), 0.1, 0.4)) * (1 - visible)
-    added = doubtful * ramp(grey(detail.square()), _RIM**2, _SKIN**2)
+    # Pixel by pixel, only a dark rim can be told: a pale one would break into specks.
+    contrast = grey(detail.square())
+    nearby = window.fine(blur(window.coarse(contrast.clamp_max(_PALE_RIM**2), SIZE), 0.014)).sqrt()
+    added = doubtful * ramp(nearby, _PALE_RIM, _SKIN) * ramp(contrast, _DARK_RIM**2, _PALE_RIM**2)
     exposure.addcmul_(detail, added / (visible + added).clamp_min(1e-3))
     return visible + added
