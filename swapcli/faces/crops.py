@@ -16,7 +16,7 @@ from swapcli.networks.parser import SIZE
 LARGEST = 2048
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Crops:
     image: Tensor  # (B, 3, S, S), RGB in [0, 1]
     mesh: Tensor  # (B, 478, 3) in crop coordinates

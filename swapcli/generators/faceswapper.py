@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -49,13 +50,15 @@ class CompactFaceSwapper(Generator[Tensor]):
         self.coder = Coder(device)
         self.retouch = Retouch(self.coder.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceSwapper(PRESETS["compact"])), device)
+        self._own_codes: WeakKeyDictionary[Crops, Tensor] = WeakKeyDictionary()  # every step has the same target
 
     def identify(self, photos: Sequence[Crops]) -> Tensor:
         return torch.cat([self.coder.encode(photo) for photo in photos]).mean(0, keepdim=True)
 
     def render(self, identity: Tensor, targets: Crops, look: Look) -> Patch:
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
-            own = self.coder.encode(targets)
+            if (own := self._own_codes.get(targets)) is None:
+                own = self._own_codes[targets] = self.coder.encode(targets)
             identity = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, identity, look.strength)
         appearance, whole = self.coder.appearance(identity), replace(look, strength=1)
         targets = self.coder.mesh.shaved(appearance, targets, look.strength)
