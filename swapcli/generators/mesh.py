@@ -137,8 +137,10 @@ class MeshGenerator(Generator[Appearance]):
         face = to_colour(exposure)
         if not targets.consecutive:
             face = softened(face, target, opacity, window, moving=False)
-        guessed = 0 if source.guessed is None else sample(source.guessed, uv)
-        face = face + fine_lines(under, window) * guessed
+        guessed: Tensor | float = 0
+        if source.guessed is not None:
+            guessed = sample(source.guessed, uv)
+            face = face + fine_lines(under, window) * guessed
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
             face = face + grain(under, source.resolution / size) * sample(bare, where) * (1 - guessed)
