@@ -154,7 +154,9 @@ class Encoding:
         stored = self.original.first.format
         if self.encoder == "mjpeg":  # JPEG has no tag for any other
             return JPEG, FULL
-        return (BT709, LIMITED) if (stored.is_rgb or stored.has_palette) and "yuv" in self.pixel_format else None
+        if (stored.is_rgb or stored.has_palette) and self.pixel_format.startswith("yuv"):
+            return BT709, FULL if "yuvj" in self.pixel_format else LIMITED
+        return None
 
     def configure(self, context: av.VideoCodecContext) -> None:
         original, first = self.original, self.original.first
