@@ -12,7 +12,17 @@ def train(
     data: Annotated[str, Option(metavar="celeba|celeba-hq|FOLDER", help="In a folder, sub-folders are people.")],
     root: Annotated[Path, Option(help="Where celeba/ or celeba-hq/ lies.")] = Path("data"),
     model: Annotated[
-        Literal["faceswapper", "transformer", "restorer", "retoucher", "parser", "encoder", "face-model"],
+        Literal[
+            "faceswapper",
+            "transformer",
+            "restorer",
+            "retoucher",
+            "parser",
+            "encoder",
+            "witness",
+            "face-model",
+            "sketch",
+        ],
         Option(help="What to train."),
     ] = "faceswapper",
     preset: Annotated[

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ def recogniser_model(choice: str | None = None, with_maps: bool = False) -> Reco
         return RecogniserModel("facenet", "facenet", _facenet)
     if choice and choice.lower().endswith(".onnx"):
         path = _onnx_file(choice)
-        return RecogniserModel(path.name, sha256(path), lambda: _from_onnx(path, with_maps))
+        return RecogniserModel(path.name, sha256(path), lambda: from_onnx(path, "last" if with_maps else "none"))
     if choice not in (None, "encoder") and not str(choice).endswith(".safetensors"):
         raise UsageError(f"--recognizer {choice}: choose encoder, facenet, MODEL.onnx or WEIGHTS.safetensors")
     weights = open_weights(choice, "encoder") if choice and choice != "encoder" else shipped("encoder")
@@ -71,17 +72,22 @@ def _onnx_file(choice: str) -> Path:
     return path
 
 
-def _from_onnx(path: Path, with_maps: bool) -> nn.Module:
-    """The model in torch, where gradients pass through it."""
+def from_onnx(path: Path, maps: Literal["none", "last", "all"]) -> nn.Module:
+    """The model in torch, where gradients pass through it.
+
+    After the embedding come the `maps` that enter or leave its residual blocks: all, or the last of each size.
+    """
     import onnx
     import onnx2torch
 
     model = onnx.shape_inference.infer_shapes(onnx.load(path))
-    if with_maps:  # the last residual sum of each size
-        sums = {node.output[0] for node in model.graph.node if node.op_type == "Add"}
-        maps = [value for value in model.graph.value_info if value.name in sums]
-        last = {side.dim_value: value for value in maps for side in value.type.tensor_type.shape.dim[3:]}
-        model.graph.output.extend(last[size] for size in MAP_SIZES if size in last)
+    sums = [node for node in model.graph.node if node.op_type == "Add"]
+    convolved = {node.input[0] for node in model.graph.node if node.op_type == "Conv"}
+    names = {name for node in sums for name in (*node.output, *convolved.intersection(node.input))}
+    every = [value for value in model.graph.value_info if value.name in names]
+    by_size = {side.dim_value: value for value in every for side in value.type.tensor_type.shape.dim[3:]}
+    last = [by_size[size] for size in MAP_SIZES if size in by_size]
+    model.graph.output.extend({"none": [], "last": last, "all": every}[maps])
     for opset in model.opset_import:  # onnx2torch stops at 18; for these operators, later ones only add number types
         opset.version = min(opset.version, 18)
     try:

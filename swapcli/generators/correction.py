@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.generators.colour import saturation
-from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, to_exposure
+from swapcli.generators.imaging import blur, exposure_slope, grey, pixel_grid, ramp, to_exposure
 from swapcli.generators.scene import Scene
 from swapcli.generators.window import Window
 from swapcli.resample import resized, sample, stretched
@@ -55,8 +55,7 @@ class Correction:
         exposure = torch.lerp(grey(exposure), exposure, saturation(nose_and_cheeks))  # black and white stays so
         # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.
         less, more = gate.clamp_max(0), gate.clamp_min(0)
-        slope = (broad + 0.04) * (1.15 - broad)  # of `to_colour`
-        change = torch.cat([1 + less, exposure * slope - less * broad + more * grey(small - broad)], 1)
+        change = torch.cat([1 + less, exposure * exposure_slope(broad) - less * broad + more * grey(small - broad)], 1)
         change = window.fine(change)
         return torch.addcmul(change[:, 1:], change[:, :1], face)
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from swapcli.faces.recognise import both_ways
 from swapcli.generators.reframe import arcface_crops
-from swapcli.networks.derivative import with_backward
+from swapcli.networks.derivative import towards, with_backward
 from swapcli.networks.faceswapper import EMBEDDING, FEATURES, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
@@ -23,18 +23,12 @@ class _Opened(nn.Module):
         return F.normalize(self.encoder.final_layer(features)), features
 
 
-def _towards(own: Tensor, wanted: Tensor) -> Tensor:
-    """The gradient, at `own`, of its cosine with `wanted`. Zero if that is."""
-    unit, wanted = F.normalize(own), F.normalize(wanted)
-    return (wanted - unit * (unit * wanted).sum(1, keepdim=True)) / own.norm(dim=1, keepdim=True)
-
-
 class _Gradient(_Opened):
     def forward(self, crops: Tensor, embedding: Tensor, features: Tensor) -> Tensor:  # type: ignore[override]
         """Of the sum of the crops' cosines with both."""
         maps, back = with_backward(self.encoder.model, crops)
         own, last = maps.flatten(1), self.encoder.final_layer
-        gradient = _towards(own, features) + _towards(last(own), embedding) @ last.get_parameter("0.weight")
+        gradient = towards(own, features) + towards(last(own), embedding) @ last.get_parameter("0.weight")
         return back(gradient[..., None, None])
 
 

@@ -17,6 +17,11 @@ def to_colour(exposure: Tensor) -> Tensor:
     return exposure.sigmoid().mul_(_WHITE - _BLACK).add_(_BLACK)
 
 
+def exposure_slope(colour: Tensor) -> Tensor:
+    """About how much a colour changes for a unit of exposure."""
+    return (colour - _BLACK) * (_WHITE - colour)
+
+
 def centres(size: int, device: torch.device) -> Tensor:
     return (torch.arange(size, device=device) * 2 + 1) / size - 1
 

@@ -1,6 +1,7 @@
 """The compact Face Transformer: it matches the mesh render to the target, and corrects it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,12 +15,17 @@ from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.restore import Restore
 from swapcli.generators.retouch import Retouch
+from swapcli.generators.sketch import Sketch
 from swapcli.generators.view import View, shown, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights
 
-Identity = tuple[Appearance, Tensor]  # and the description
+
+class Identity(NamedTuple):
+    appearance: Appearance
+    description: Tensor  # by the encoder
+    traits: Tensor  # by the witness
 
 
 def transformer_inputs(view: View) -> tuple[Tensor, ...]:
@@ -29,24 +35,25 @@ def transformer_inputs(view: View) -> tuple[Tensor, ...]:
 class CompactTransformer(Generator[Identity]):
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.mesh, self.describe = MeshGenerator(device), Describer(device)
-        self.restore, self.retouch = Restore(device), Retouch(self.describe, device)
+        self.restore, self.retouch, self.sketch = Restore(device), Retouch(self.describe, device), Sketch(device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceTransformer(PRESETS["compact"])), device)
 
     def identify(self, photos: Sequence[Crops]) -> Identity:
         descriptions = torch.cat([self.describe(photo.image, photo.mesh) for photo in photos])
         views = [self.restore(appearance_of(photo, self.mesh.model)) for photo in photos]
-        return one_person(views), descriptions.mean(0, keepdim=True)
+        traits = torch.stack([self.sketch.traits(photo) for photo in photos])
+        return Identity(one_person(views), descriptions.mean(0, keepdim=True), traits.mean(0))
 
     def _look_at(self, identity: Identity, targets: Crops, look: Look) -> tuple[Layers, View]:
-        appearance, description = identity
-        layers = self.mesh.layers(appearance, shown(targets), look)
-        return layers, view_of(layers, description, appearance.shape, self.describe)
+        layers = self.mesh.layers(identity.appearance, shown(targets), look)
+        return layers, view_of(layers, identity.description, identity.appearance.shape, self.describe)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
-        targets = self.mesh.shaved(identity[0], targets, look.strength)
+        targets = self.mesh.shaved(identity.appearance, targets, look.strength)
         layers, view = self._look_at(identity, targets, look)
-        output = self.retouch(layers, self.engine(*transformer_inputs(view))[0], identity[1])
-        return self.mesh.draw(identity[0], targets, look, correction_of(output, layers.scene, look.strength))
+        output = self.retouch(layers, self.engine(*transformer_inputs(view))[0], identity.description)
+        correction = self.sketch(layers, correction_of(output, layers.scene, look.strength), identity.traits)
+        return self.mesh.draw(identity.appearance, targets, look, correction)
 
     def correspondence(self, identity: Identity, target: Crops) -> Tensor:
         _, view = self._look_at(identity, target, Look())

@@ -1,4 +1,4 @@
-"""The encoder's backward pass as plain operations. Unlike autograd's, they can be exported."""
+"""The recognisers' backward passes as plain operations. Unlike autograd's, they can be exported."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapcli.networks.faceswapper import EncoderBlock
+from swapcli.networks.witness import FEATURE_WIDTHS, Inverted, Witness, features_of
 
 Back = Callable[[Tensor], Tensor]  # from the gradient at some layers' output to the gradient at their input
 
@@ -15,7 +16,7 @@ def with_backward(layers: Iterable[nn.Module], x: Tensor) -> tuple[Tensor, Back]
     """Run layers that are in evaluation mode, one after another."""
     steps = []
     for layer in layers:
-        x, step = _block(layer, x) if isinstance(layer, EncoderBlock) else (layer(x), _backward(layer, x))
+        x, step = _block(layer, x)
         steps.append(step)
 
     def back(gradient: Tensor) -> Tensor:
@@ -26,23 +27,65 @@ def with_backward(layers: Iterable[nn.Module], x: Tensor) -> tuple[Tensor, Back]
     return x, back
 
 
-def _block(block: EncoderBlock, x: Tensor) -> tuple[Tensor, Back]:
-    (short, short_back), (long, long_back) = (with_backward(path, x) for path in block.paths)
-    return (short + long) / math.sqrt(2), lambda gradient: (short_back(gradient) + long_back(gradient)) / math.sqrt(2)
+def witness_with_backward(witness: Witness, crops: Tensor) -> tuple[Tensor, Back]:
+    middle, to_crops = with_backward(witness.legs[0], crops)
+    late, to_middle = with_backward(witness.legs[1], middle)
+    embedding, to_late = with_backward(witness.legs[2], late)
+
+    def back(gradient: Tensor) -> Tensor:
+        at_middle, at_late, at_embedding = gradient.split(list(FEATURE_WIDTHS), 1)
+        at_late = at_late.view_as(late) + to_late(at_embedding)
+        return to_crops(_unpooled(at_middle.view_as(late)) + to_middle(at_late))
+
+    return features_of(middle, late, embedding), back
 
 
-def _backward(layer: nn.Module, x: Tensor) -> Back:
+def towards(own: Tensor, wanted: Tensor) -> Tensor:
+    """The gradient, at `own`, of its cosine with `wanted`. Zero if that is."""
+    unit, wanted = F.normalize(own), F.normalize(wanted)
+    return (wanted - unit * (unit * wanted).sum(1, keepdim=True)) / own.norm(dim=1, keepdim=True)
+
+
+def _block(block: nn.Module, x: Tensor) -> tuple[Tensor, Back]:
+    match block:
+        case EncoderBlock():
+            (short, short_back), (long, long_back) = (with_backward(path, x) for path in block.paths)
+            return (short + long) / math.sqrt(2), lambda at: (short_back(at) + long_back(at)) / math.sqrt(2)
+        case Inverted():
+            branch, back = with_backward(block.path, x)
+            return (branch, back) if block.halves else (x + branch, lambda at: at + back(at))
+        case nn.Sequential():
+            return with_backward(block, x)
+    output = block(x)
+    return output, _backward(block, x, output)
+
+
+def _unpooled(gradient: Tensor) -> Tensor:
+    return F.interpolate(gradient / 4, scale_factor=2)
+
+
+def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
     match layer:
-        case nn.Conv2d(stride=(1, 1), groups=1):  # engines have faster code for this than for a transposed one
-            return lambda gradient: F.conv2d(gradient, layer.weight.flip(2, 3).transpose(0, 1), None, 1, layer.padding)
-        case nn.Conv2d(stride=stride, padding=(padding, _), groups=groups):
-            return lambda gradient: F.conv_transpose2d(gradient, layer.weight, None, stride, padding, groups=groups)
+        case nn.Conv2d(groups=groups) if groups > 1 and output.shape[-1] == 1:
+            return layer.weight[:, 0].mul
+        case nn.Conv2d(stride=(1, 1), groups=groups):  # engines have faster code for this than for a transposed one
+            weight = layer.weight.flip(2, 3).transpose(0, int(groups == 1))
+            return lambda gradient: F.conv2d(gradient, weight, None, 1, layer.padding, groups=groups)
+        case nn.Conv2d(stride=stride, padding=(padding, _), kernel_size=(kernel, _)):
+            return lambda gradient: F.conv_transpose2d(gradient, layer.weight, None, stride, padding, kernel % 2)
         case nn.BatchNorm2d(running_var=Tensor() as variance):
             return (layer.weight / (variance + layer.eps).sqrt())[:, None, None].mul
         case nn.LeakyReLU():
             return lambda gradient: gradient * x.sign().clamp_min(layer.negative_slope)
+        case nn.ReLU():
+            return output.sign().mul
         case nn.AvgPool2d():
-            return lambda gradient: F.interpolate(gradient / 4, scale_factor=2)
-        case nn.Identity():
-            return layer
+            return _unpooled
+        case nn.MaxPool2d(kernel_size=1):
+            kept = x.new_tensor([[4, 0], [0, 0]]).repeat(*map(int, output.shape[2:]))
+            return lambda gradient: _unpooled(gradient) * kept
+        case nn.Linear():
+            return lambda gradient: gradient @ layer.weight
+        case nn.Flatten() | nn.Identity():
+            return lambda gradient: gradient.view_as(x)
     raise NotImplementedError(layer)

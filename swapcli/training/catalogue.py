@@ -1,6 +1,8 @@
 """Every model and preset that can be trained."""
 
 from swapcli.errors import UsageError
+from swapcli.training.fit_face_model import fit_face_model
+from swapcli.training.fit_sketch import fit_sketch
 from swapcli.training.recipe import Recipe
 from swapcli.training.recipes.compact import CompactFaceSwapperRecipe, CompactTransformerRecipe
 from swapcli.training.recipes.encoder import EncoderRecipe
@@ -8,6 +10,7 @@ from swapcli.training.recipes.paper import PaperFaceSwapperRecipe, PaperTransfor
 from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.recipes.restorer import RestorerRecipe
 from swapcli.training.recipes.retoucher import RetoucherRecipe
+from swapcli.training.recipes.witness import WitnessRecipe
 
 RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("faceswapper", "compact"): CompactFaceSwapperRecipe,
@@ -18,7 +21,9 @@ RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("retoucher", "compact"): RetoucherRecipe,
     ("parser", "compact"): ParserRecipe,
     ("encoder", "compact"): EncoderRecipe,
+    ("witness", "compact"): WitnessRecipe,
 }
+CLOSED_FORM = {"face-model": fit_face_model, "sketch": fit_sketch}
 
 
 def recipe_class(model: str, preset: str) -> type[Recipe]:

@@ -23,6 +23,7 @@ from swapcli.training.sources import Listing, Photo
 from swapcli.weights.manifest import fetch
 
 SIZE = 256
+_MOST_IN_ALBUMS = 24_000  # photos
 
 
 class FaceSet:
@@ -71,8 +72,9 @@ class FaceSet:
         return np.split(order, np.flatnonzero(np.diff(self.people[order])) + 1)
 
     def albums(self) -> list[np.ndarray]:
-        """A few photos each of many people, to learn how one person's photos differ. Empty if there are too few."""
-        albums = [photos[:6] for photos in self.photos_of if len(photos) > 1][:4000]
+        """The photos of many people, to learn how one person's photos differ. Empty if there are too few."""
+        albums = [photos[:20] for photos in self.photos_of if len(photos) > 1]
+        albums = albums[: np.searchsorted(np.cumsum([len(photos) for photos in albums]), _MOST_IN_ALBUMS)]
         return albums if len(albums) >= 256 else []
 
     def pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

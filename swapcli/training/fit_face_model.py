@@ -106,7 +106,7 @@ def _flatten(mean: Tensor) -> Tensor:
     return (flat - (low + high) / 2) / (high - low) * 1.96
 
 
-def _crops(faces: FaceSet, indices: np.ndarray, parser: FaceParser) -> Crops:
+def parsed(faces: FaceSet, indices: np.ndarray, parser: FaceParser) -> Crops:
     image = as_images(torch.from_numpy(faces.crops[indices])).contiguous()
     parts = parser(image)
     return Crops(image, torch.from_numpy(faces.meshes[indices]), parts, torch.ones_like(parts[:, :1]))
@@ -117,7 +117,7 @@ def _fit_turn(faces: FaceSet, generator: MeshGenerator, parser: FaceParser) -> T
     mesher, rigid = Mesher(CPU), list(RIGID)
 
     def swap(pair: np.ndarray) -> tuple[Tensor, Tensor]:
-        source, target = (_crops(faces, pair[[role]], parser) for role in (0, 1))
+        source, target = (parsed(faces, pair[[role]], parser) for role in (0, 1))
         identity = generator.identify([replace(source, image=resized(source.image, 160))])
         patch = generator.render(identity, target, Look())
         window = window_around((faces.meshes[pair[1]] + (1, 1, 0)) * (SIZE / 2))
@@ -139,7 +139,7 @@ def _fit_turn(faces: FaceSet, generator: MeshGenerator, parser: FaceParser) -> T
 
 def _fit_texture(faces: FaceSet, model: FaceModel, parser: FaceParser) -> dict[str, Tensor]:
     def read(indices: np.ndarray) -> tuple[Tensor, ...]:
-        seen = unwrap(_crops(faces, indices, parser), model)
+        seen = unwrap(parsed(faces, indices, parser), model)
         return fold(seen.texture, seen.known)
 
     # One photo of everybody before a second of anybody.

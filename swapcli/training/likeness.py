@@ -1,8 +1,7 @@
 """What a frozen recogniser makes of a face, in a form that gradients pass through."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -10,9 +9,6 @@ from torch import Tensor, nn
 from swapcli.faces.recognise import SIZE, recogniser_model
 from swapcli.generators.reframe import arcface_frames, reframe
 from swapcli.resample import resized
-
-TRAITS = 80  # for each feature map
-_COMPONENTS = 640  # of a feature map, among which its traits are sought
 
 
 def _in_float32(layer: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -48,26 +44,3 @@ class Likeness(nn.Module):
         with torch.autocast(image.device.type, enabled=False):  # positions need full precision
             crops = reframe(resized(resized(image, int(torch.randint(56, 112, ()))), 128), frames, SIZE)
         return self(crops * 2 - 1 + 0.03 * torch.randn_like(crops))
-
-
-class Traits:
-    """The directions in a feature map along which people differ most: Fisher's discriminants.
-
-    An embedding is trained to spread people evenly, so it makes less of broad resemblance than a viewer does.
-    """
-
-    def __init__(self, features: np.ndarray, albums: Sequence[np.ndarray], device: torch.device) -> None:
-        """`features` is (N, D); each album lists the rows of one person."""
-        rows = torch.from_numpy(features[np.concatenate(albums)]).float()
-        mean = rows.mean(0)
-        axes = torch.svd_lowrank(rows.sub_(mean), min(_COMPONENTS, *rows.shape), niter=1)[2]
-        reduced = (rows @ axes).double()
-        apart = torch.cat([album - album.mean(0) for album in reduced.split([len(album) for album in albums])])
-        variance, directions = torch.linalg.eigh(apart.T.cov())
-        whiten = directions * (variance + 0.01 * variance.mean()).rsqrt()
-        widest = torch.linalg.eigh((reduced @ whiten).T.cov())[1][:, -TRAITS:]
-        self.mean, self.axes = mean.to(device), (axes @ (whiten @ widest).float()).to(device)
-
-    def __call__(self, features: Tensor) -> Tensor:
-        """Unit vectors (B, 80)."""
-        return F.normalize((features.float() - self.mean) @ self.axes)

@@ -15,9 +15,8 @@ from swapcli.errors import UsageError
 from swapcli.outputs import reserved
 from swapcli.progress import log, progress
 from swapcli.runtime import choose_device
-from swapcli.training.catalogue import recipe_class
+from swapcli.training.catalogue import CLOSED_FORM, recipe_class
 from swapcli.training.dataset import FaceSet
-from swapcli.training.fit_face_model import fit_face_model
 from swapcli.training.recipe import Recipe, Settings, Tensors
 from swapcli.training.run_folder import RunFolder
 from swapcli.training.sources import list_photos
@@ -39,9 +38,9 @@ class Examples(Dataset[dict[str, np.ndarray]]):
 
 def train(settings: Settings, folder: Path, device: str = "auto") -> Path:
     """Train, or carry on where the run in `folder` stopped. Returns the path of the weights."""
-    if settings.model == "face-model":
+    if fit := CLOSED_FORM.get(settings.model):
         with reserved([weights := folder / "weights.safetensors"], force=False):
-            fit_face_model(FaceSet(list_photos(settings.data, settings.root), choose_device(device)), weights)
+            fit(FaceSet(list_photos(settings.data, settings.root), choose_device(device)), weights)
         return weights
     make_recipe = recipe_class(settings.model, settings.preset)
     plan = make_recipe.plan

@@ -36,6 +36,10 @@ class Weights:
         stored = load_file(self.path)
         return {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in stored.items()}
 
+    def tensor(self, name: str) -> Tensor:
+        with safe_open(self.path, "pt") as file:
+            return file.get_tensor(name).float()
+
     def load_into(self, network: nn.Module) -> nn.Module:
         try:
             network.load_state_dict(self.tensors())

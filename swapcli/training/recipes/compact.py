@@ -29,10 +29,11 @@ from swapcli.runtime import Engine
 from swapcli.training import augment, dataset
 from swapcli.training.bearing import Bearing
 from swapcli.training.dataset import FaceSet
-from swapcli.training.likeness import Likeness, Traits
+from swapcli.training.likeness import Likeness
 from swapcli.training.losses import adversarial_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors, as_images, start_at_zero
 from swapcli.training.recipes.coded import CodedRecipe, eyes_and_texture
+from swapcli.training.traits import fit_traits
 
 _GLASSES_SHARE = 0.12  # of the sources, whatever their share in the data
 _HARD_SHARE = 0.35  # of the strangers' targets: in glasses, or turned far
@@ -80,9 +81,8 @@ class CompactRecipe(CodedRecipe):
         self.columns["likeness"] = faces.column(
             f"likenesses-{engine.key[:16]}", lambda indices: torch.cat(describe(indices), 1).half().cpu().numpy()
         )
-        _, *maps = np.split(self.columns["likeness"], np.cumsum(self.widths[:-1]), 1)
         albums = faces.albums()
-        self.traits = [Traits(features, albums, device) for features in maps if albums]
+        self.traits = fit_traits(self.columns["likeness"], self.widths, albums).to(device) if albums else None
         worn, yaw = faces.column(f"hardships-{self.models_key}", self._hardships).T
         self.glasses_off = faces.pairs(worn == 1, worn == 0)
         self.bare, self.hard = _some(worn < 1), _some((worn == 1) | (yaw > _TURNED))
@@ -165,11 +165,10 @@ class CompactRecipe(CodedRecipe):
         swapped = batch["swapped"]
         # The recogniser and the mesh model reward blotches of green and purple, so they have a say in brightness only.
         judged = grey(swapped) + (swapped - grey(swapped)).detach()
-        embedding, *maps = self.likeness.perturbed(judged, batch["mesh"])
-        source, *source_maps = batch["source likeness"].float().split(self.widths, 1)
-        target = batch["target likeness"][:, 0, : self.widths[0]]
-        each_map = zip(self.traits, maps, source_maps, strict=False)
-        unlike = [1 - (traits(ours) * traits(theirs)).sum(1).mean() for traits, ours, theirs in each_map]
+        ours, theirs = torch.cat(self.likeness.perturbed(judged, batch["mesh"]), 1), batch["source likeness"].float()
+        length = self.widths[0]
+        embedding, source, target = ours[:, :length], theirs[:, :length], batch["target likeness"][:, 0, :length]
+        unlike = 1 - self.traits.likeness(self.traits(ours), self.traits(theirs)) if self.traits else ours.new_zeros(1)
         # Being more like the target than the source itself is can only come from the target showing through.
         leak = ((embedding - source) * target).sum(1).relu()
         result, wanted = _face_area(batch["rebuilt"]), _face_area(batch["wanted"])
@@ -177,8 +176,8 @@ class CompactRecipe(CodedRecipe):
         with self.geometry():
             pose, expression = self.bearing(judged[::2], batch["real"][::2], batch["mesh"][::2])  # it is slow
         return {
-            "traits": 1.2 * sum(unlike, embedding.new_zeros(())),
-            "identity": 2.0 * (1 - (embedding * source).sum(1)).mean(),
+            "traits": 5.0 * unlike.mean(),
+            "identity": 0.7 * (1 - (embedding * source).sum(1)).mean(),
             "leak": leak.mean(),
             "pose": 5 * pose,
             "expression": 9 * expression,

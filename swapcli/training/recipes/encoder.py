@@ -3,33 +3,25 @@
 A few thousand people are too few to learn from embeddings alone; feature maps say far more about each.
 """
 
-import cv2
-import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
-from swapcli.errors import UsageError
-from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
-from swapcli.faces.recognise import SIZE, recogniser_model
+from swapcli.faces.recognise import SIZE
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.faceswapper import EMBEDDING, MAP_SIZES, WithMaps, compact_encoder
 from swapcli.runtime import Engine
-from swapcli.training import augment
 from swapcli.training.dataset import FaceSet
-from swapcli.training.recipe import Plan, Recipe, Settings, Tensors, as_images
+from swapcli.training.recipe import Plan, Settings, Tensors, as_images
+from swapcli.training.recipes.pupil import PupilRecipe
 
 
-class EncoderRecipe(Recipe):
+class EncoderRecipe(PupilRecipe):
     plan = Plan(steps=12_000, batch=32, rate=3e-3)
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        if not settings.recognizer or not settings.recognizer.lower().endswith(".onnx"):
-            raise UsageError("the encoder is distilled from an ArcFace-style model: pass --recognizer MODEL.onnx")
-        teacher = recogniser_model(settings.recognizer, with_maps=True)
-        self.trained_against["recognizer"] = teacher.key
-        self.teacher = Engine(f"{teacher.key} with maps", teacher.build, device)
+        self.teacher = Engine(f"{self.model.key} with maps", self.model.build, device)
         self.network = encoder = compact_encoder()
         self.pupil = WithMaps(encoder)
         embedding, *hints = self.teacher(torch.zeros(1, 3, SIZE, SIZE))
@@ -40,21 +32,6 @@ class EncoderRecipe(Recipe):
         self.adapters["end"] = (
             nn.Identity() if embedding.shape[1] == EMBEDDING else nn.Linear(EMBEDDING, embedding.shape[1])
         )
-
-    def _face(self, random: np.random.Generator) -> np.ndarray:
-        index = random.integers(len(self.faces))
-        to_arcface = np.vstack([alignment(self.faces.meshes[index], ARCFACE_TEMPLATE), (0, 0, 1)])
-        matrix = augment.jitter(random, 0.025, squeeze=0.04) @ to_arcface
-        return cv2.resize(
-            augment.warp(self.faces.crops[index], matrix, 2 * SIZE), (SIZE, SIZE), None, 0, 0, cv2.INTER_AREA
-        )
-
-    def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        image = self._face(random)
-        if random.random() < 0.5:  # parts of two people make a third, whom the teacher can describe as well
-            share = np.clip(0.5 + augment.smooth_noise(random, SIZE, 4)[..., 0], 0, 1)
-            image = cv2.blendLinear(image, self._face(random), share, 1 - share)
-        return {"image": augment.degrade(augment.relight(image, random, 0.5), random, chance=0.15)}
 
     def forward(self, batch: Tensors) -> Tensors:
         inputs = dict(zip(("end", *map(str, MAP_SIZES)), self.pupil(as_images(batch["image"]) * 2 - 1), strict=True))
@@ -89,6 +66,3 @@ class EncoderRecipe(Recipe):
         whiten = axes * (variance / variance.mean() + 0.1).rsqrt() @ axes.T
         matrix, bias = weights["final_layer.0.weight"], weights["final_layer.0.bias"] - torch.cat(everything).mean(0)
         return weights | {"final_layer.0.weight": whiten @ matrix, "final_layer.0.bias": whiten @ bias}
-
-    def pictures(self, batch: Tensors) -> list[Tensor]:
-        return [as_images(batch["image"])]

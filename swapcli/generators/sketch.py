@@ -1,0 +1,78 @@
+"""The last look at a still. The witness says which traits a swap lacks, and the sketch shades them in.
+
+The sketch has one picture for each trait: how real faces differ that have more of it. Only sums of those are drawn,
+so the witness cannot be pleased with patterns that no face has.
+"""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from swapcli.faces.crops import Crops
+from swapcli.generators.correction import SIZE, Correction
+from swapcli.generators.imaging import exposure_slope
+from swapcli.generators.mesh import Layers
+from swapcli.generators.reframe import arcface_crops
+from swapcli.generators.window import Window
+from swapcli.networks.derivative import towards, witness_with_backward
+from swapcli.networks.traits import Traits
+from swapcli.networks.witness import Witness
+from swapcli.resample import resized, sample
+from swapcli.runtime import Engine
+from swapcli.weights.store import Weights, shipped
+
+_STRIDES = (1.2, 0.92, 0.64)  # along the gradient, in standard deviations
+_MOMENTUM = 0.6
+_ADDED = 0.3  # of what is lacking, at each step
+_SURE = 160  # the traits beyond these are too noisy to add as they are
+
+
+class _Testimony(nn.Module):
+    def __init__(self, witness: Weights, sketch: Weights) -> None:
+        super().__init__()
+        self.witness, tensors = Witness(), sketch.tensors()
+        witness.load_into(self.witness)
+        self.traits = Traits(tensors["mean"], tensors["axes"], tensors["share"])
+
+    def forward(self, crops: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """The crops' traits, and the gradient of their likeness to the `wanted` ones."""
+        features, back = witness_with_backward(self.witness, crops)
+        own, weight = self.traits(features), self.traits.share.sqrt()
+        return own, back(towards(own * weight, wanted * weight) * weight @ self.traits.axes.T)
+
+
+class Sketch:
+    def __init__(self, device: torch.device) -> None:
+        witness, sketch = shipped("witness"), shipped("sketch")
+        self.engine = Engine(f"{witness.sha256} {sketch.sha256}", lambda: _Testimony(witness, sketch), device)
+        self.pictures = sketch.tensor("pictures").to(device)  # (T, 3, 64, 32): exposure over the atlas's left half
+
+    def traits(self, photo: Crops) -> Tensor:
+        """(2, T): of one photo, and of its mirror image."""
+        crop = arcface_crops(resized(photo.image, SIZE), photo.mesh) * 2 - 1
+        return self.engine(torch.cat([crop, crop.flip(3)]), crop.new_zeros(2, len(self.pictures)))[0]
+
+    def _drawn(self, amounts: Tensor, uv: Tensor) -> Tensor:
+        left = torch.tensordot(amounts, self.pictures, 1)
+        return sample(torch.cat([left, left.flip(3)], 3), uv)
+
+    @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
+    def __call__(self, layers: Layers, correction: Correction, wanted: Tensor) -> Correction:
+        """The correction, amended towards a source's `traits`. Video goes without, to save time."""
+        if layers.moving:
+            return correction
+        scene, origins = layers.scene, correction.origins()
+        swap, mesh = layers.corrected(correction), scene.mesh + correction.nudges(scene.mesh)
+        uv = scene.atlas_in(Window(SIZE))[0]
+        moved_uv, slope = sample(uv, origins), sample(layers.opacity, origins) * exposure_slope(swap)
+        amounts = heading = swap.new_zeros(len(swap), len(self.pictures))
+        for step, stride in enumerate(_STRIDES):
+            amounts, mirrored = amounts.clone().requires_grad_(), step % 2
+            crops = arcface_crops(swap + slope * self._drawn(amounts, moved_uv), mesh).flip([3] * mirrored) * 2 - 1
+            own, gradient = self.engine(crops.detach(), wanted[mirrored].expand_as(amounts))
+            heading = _MOMENTUM * heading + F.normalize(torch.autograd.grad(crops, amounts, gradient)[0])
+            amounts = amounts.detach() + stride * heading
+            amounts[:, :_SURE] += _ADDED * (wanted[mirrored] - own)[:, :_SURE]
+        return replace(correction, shading=correction.shading + F.pad(self._drawn(amounts, uv), (0, 0, 0, 0, 1, 0)))
