@@ -1,4 +1,4 @@
-"""What the networks add: the generators without their correspondence, restorer or retoucher, or any network.
+"""What the networks add: the generators without their correspondence, restorer, retoucher, sketch or any network.
 
     python benchmarks/ablations.py ROOT PAIRS.csv...
 
@@ -49,6 +49,12 @@ def unretouched(swapper: Swapper) -> Swapper:
     return swapper
 
 
+def unsketched() -> Swapper:
+    swapper = Swapper("transformer")
+    swapper.models.generator.sketch.pictures.zero_()
+    return swapper
+
+
 def unrestored() -> Swapper:
     swapper = Swapper("transformer")
     swapper.models.generator.restore = lambda appearance: appearance
@@ -68,6 +74,7 @@ def main(root: str, *files: str) -> None:
         "transformer": Swapper("transformer"),
         "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, not restored": unrestored(),
+        "transformer, not sketched": unsketched(),
         "transformer, fixed correspondence": unmatched(keep_prior=True),
         "transformer, no correspondence": unmatched(keep_prior=False),
     }.items():
@@ -76,6 +83,7 @@ def main(root: str, *files: str) -> None:
     for name, swapper in {
         "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, not restored": unrestored(),
+        "transformer, not sketched": unsketched(),
         "faceswapper, not retouched": unretouched(Swapper("faceswapper")),
         "plain render of FaceSwapper's code": plain_render(),
     }.items():

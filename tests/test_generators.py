@@ -11,17 +11,23 @@ import torch
 from PIL import Image
 
 from swapcli import Look, Swapper, VideoOptions, runtime, verify
+from swapcli.evaluation.judges import choose_judge
 from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
 from swapcli.faces.topology import SIXTY_EIGHT
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
 from swapcli.generators.restore import Restore
+from swapcli.generators.sketch import Sketch
 from swapcli.generators.view import shown
 from swapcli.networks.parser import Part
 from swapcli.resample import resized, sample
 
 GENERATORS = ["mesh", "transformer", "faceswapper"]
+
+
+def without_the_sketch(monkeypatch):
+    monkeypatch.setattr(Sketch, "__call__", lambda self, layers, correction, wanted: correction)
 
 
 def pixels(path):
@@ -54,12 +60,32 @@ def test_a_batch_renders_like_its_members(generator, hopper, collins):
 
 
 @pytest.mark.parametrize("generator", GENERATORS[1:])
-def test_the_retoucher_adds_likeness(generator, likeness):
+def test_the_retoucher_adds_likeness(generator, likeness, monkeypatch):
+    without_the_sketch(monkeypatch)
     swapper = Swapper(generator, device="cpu")
     swapper.swap(TARGET, SOURCE, "retouched.png")
     swapper.models.generator.retouch = lambda layers, draft, description: draft
     swapper.swap(TARGET, SOURCE, "draft.png")
     assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.01
+
+
+def test_the_sketch_adds_likeness_for_a_judge_that_had_no_part_in_it(swapper, monkeypatch):
+    transformer, judge = Swapper("transformer", device="cpu"), choose_judge("dlib", runtime.CPU)
+
+    def embedded(path):
+        picture, (face,) = swapper.models.read(path)
+        return judge.embed(picture.rgb8(), face)
+
+    def distance(name):
+        pairs = enumerate([(SOURCE, TARGET), (TARGET, SOURCE)])
+        swaps = [
+            (source, transformer.swap(source, target, f"{name}{n}.png").job.output) for n, (source, target) in pairs
+        ]
+        return np.mean([np.linalg.norm(embedded(source) - embedded(output)) for source, output in swaps])
+
+    sketched = distance("sketched")
+    without_the_sketch(monkeypatch)
+    assert sketched < distance("plain") - 0.005
 
 
 def test_a_shadow_across_the_source_is_restored_and_a_clean_source_is_spared(swapper):
@@ -78,7 +104,7 @@ def test_a_shadow_across_the_source_is_restored_and_a_clean_source_is_spared(swa
 
 
 def test_a_swap_works_where_the_caller_has_turned_gradients_off(swapper):
-    """The retoucher needs one."""
+    """The retoucher and the sketch need them."""
     picture, (face,) = swapper.models.read(TARGET)
     generator, target = Swapper(device="cpu").models.generator, swapper.models.crop(picture.pixels, face)
     identity = generator.identify([target])

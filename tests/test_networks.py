@@ -11,8 +11,9 @@ from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.draw import draw_lines
 from swapcli.generators.paper import authors_mask, authors_view
 from swapcli.networks import faceswapper, transformer
-from swapcli.networks.derivative import with_backward
+from swapcli.networks.derivative import with_backward, witness_with_backward
 from swapcli.networks.parser import Part
+from swapcli.networks.witness import Witness
 from swapcli.training.losses import contextual_loss
 from swapcli.weights.store import open_weights, shipped
 
@@ -123,3 +124,15 @@ def test_contextual_loss_ignores_place_but_not_content():
     assert (
         contextual_loss(features.flip(3), features) < 0.01 < 0.3 < contextual_loss(torch.randn(1, 32, 8, 8), features)
     )
+
+
+def test_the_plain_gradient_of_the_witness_matches_autograd(collins):
+    witness = shipped("witness").load_into(Witness())
+    crop = (torch.tensor(np.array(collins.resize((112, 112)))).permute(2, 0, 1)[None] / 127.5 - 1).requires_grad_()
+    features = witness(crop)
+    pull = torch.randn(features.shape, generator=torch.Generator().manual_seed(0))
+    (expected,) = torch.autograd.grad(features, crop, pull)
+    with torch.no_grad():
+        same, back = witness_with_backward(witness, crop)
+        torch.testing.assert_close(same, features)
+        assert (back(pull) - expected).norm() < 0.03 * expected.norm()

@@ -20,11 +20,12 @@ from swapcli.runtime import CPU
 from swapcli.training import loop
 from swapcli.training.catalogue import recipe_class
 from swapcli.training.dataset import FaceSet
-from swapcli.training.likeness import TRAITS, Traits
+from swapcli.training.fit_sketch import fit_sketch
 from swapcli.training.recipe import Settings
 from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.sources import list_photos
 from swapcli.training.trainer import Trainer
+from swapcli.training.traits import fit_traits
 from swapcli.weights.store import open_weights, shipped
 
 
@@ -234,19 +235,42 @@ def test_celeba_that_cannot_be_downloaded(cli, monkeypatch):
     assert str(Path("data/celeba")) in line
 
 
+def test_the_witness_learns_block_by_block(cli, root, shared):
+    teacher = shared / "models/arcface_mobilefacenet.onnx"
+    command = ("train", "--data", root / "people", "--model", "witness", "--recognizer", teacher, "--batch", "2")
+    cli(*command, "--steps", "12", "-o", "new")
+    cli(*command, "--steps", "1", "--init", "shipped", "-o", "ours")
+    new, ours = (EventAccumulator(run).Reload() for run in ("new", "ours"))
+    for block in new.Tags()["scalars"]:
+        assert ours.Scalars(block)[0].value < 0.2
+    assert new.Scalars("loss/block0")[-1].value < new.Scalars("loss/block0")[0].value
+
+
+def test_the_sketch_draws_what_sets_one_person_apart_from_another(cli, root, monkeypatch):
+    assert "256 people" in cli("train", "--data", root / "people", "--model", "sketch", code=2).err
+    faces = FaceSet(list_photos(str(root / "people"), root), CPU)
+    monkeypatch.setattr(faces, "albums", lambda: faces.photos_of)
+    fit_sketch(faces, Path("weights.safetensors"))
+    fitted = tensors(".")
+    assert fitted.keys() == shipped("sketch").tensors().keys()
+    strengths = fitted["pictures"].flatten(1).norm(dim=1)
+    assert fitted["share"][0] > 0.9
+    assert strengths[0] > 2 * strengths[1:].max()
+
+
 def test_traits_tell_people_apart_where_lighting_drowns_the_raw_features():
     random = np.random.default_rng(0)
-    people = np.repeat(random.normal(size=(300, 1, TRAITS)), 4, 1)
+    people = np.repeat(random.normal(size=(300, 1, 80)), 4, 1)
     lighting = 10 * random.normal(size=(300, 4, 40))
-    mixing = np.linalg.qr(random.normal(size=(TRAITS + 40,) * 2)).Q
+    mixing = np.linalg.qr(random.normal(size=(120, 120))).Q
     features = (np.dstack([people + 0.3 * random.normal(size=people.shape), lighting]) @ mixing).reshape(1200, -1)
-    traits = Traits(features, np.arange(1000).reshape(-1, 4), CPU)
+    traits = fit_traits(features, [120], np.arange(1000).reshape(-1, 4))
 
     def recognised(vectors):
         return ((vectors[::4] @ vectors[1::4].T).argmax(1) == torch.arange(50)).float().mean()
 
     unseen = torch.from_numpy(features[1000:])
-    assert recognised(traits(unseen)) == 1
+    assert recognised(traits(unseen) * traits.share.sqrt()) == 1
     assert recognised(unseen) < 0.3
 
 

@@ -78,7 +78,9 @@ def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
         case nn.LeakyReLU():
             return lambda gradient: gradient * x.sign().clamp_min(layer.negative_slope)
         case nn.ReLU():
-            return output.sign().mul
+            # `sign`, in operations for which ONNX Runtime keeps its fast memory layout
+            steep = output.new_full((int(output.shape[1]), 1, 1, 1), 1e4)
+            return F.conv2d(output, steep, groups=int(output.shape[1])).clamp(0, 1).mul
         case nn.AvgPool2d():
             return _unpooled
         case nn.MaxPool2d(kernel_size=1):
@@ -86,6 +88,8 @@ def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
             return lambda gradient: _unpooled(gradient) * kept
         case nn.Linear():
             return lambda gradient: gradient @ layer.weight
-        case nn.Flatten() | nn.Identity():
+        case nn.Flatten():
             return lambda gradient: gradient.view_as(x)
+        case nn.Identity():
+            return layer
     raise NotImplementedError(layer)

@@ -22,7 +22,7 @@ from swapcli.training.traits import fit_traits
 from swapcli.weights.store import Card, save_weights, shipped
 
 _SIZE = 64
-_COLOUR = 0.4  # more gains no likeness, and turns lips green
+_COLOUR = 0.6  # more gains little likeness, and turns lips green
 
 
 def fit_sketch(faces: FaceSet, path: Path) -> None:
@@ -54,7 +54,7 @@ def fit_sketch(faces: FaceSet, path: Path) -> None:
     pictures = torch.cat([left, left.flip(3)], 3)
     pictures = torch.lerp(grey(pictures), pictures, _COLOUR)
     # The skin's tone and the outline must agree with the target, and eyeballs do not lie still in the atlas.
-    free = ramp(model.atlas.depth("face", _SIZE), 0, 0.12) * ramp(model.atlas.depth("openings", _SIZE), 0.02, -0.02)
+    free = ramp(model.atlas.depth("face", _SIZE), 0, 0.05) * ramp(model.atlas.depth("eyes", _SIZE), 0.05, 0.01)
     pictures = (pictures - blur(pictures * free, 0.5)) * free
     record = {"data": f"{len(faces)} faces, {faces.fingerprint}", "recognizer": weights.sha256}
     save_weights(

@@ -177,7 +177,7 @@ class CompactRecipe(CodedRecipe):
             pose, expression = self.bearing(judged[::2], batch["real"][::2], batch["mesh"][::2])  # it is slow
         return {
             "traits": 5.0 * unlike.mean(),
-            "identity": 0.7 * (1 - (embedding * source).sum(1)).mean(),
+            "identity": (0.7 if self.traits else 2.0) * (1 - (embedding * source).sum(1)).mean(),
             "leak": leak.mean(),
             "pose": 5 * pose,
             "expression": 9 * expression,
