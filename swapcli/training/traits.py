@@ -15,10 +15,11 @@ def fit_traits(features: np.ndarray, widths: Sequence[int], albums: Sequence[np.
     rows = torch.from_numpy(features[np.concatenate(albums)]).float()
     mean = rows.mean(0)
     balance = torch.cat([part.var(0).sum().rsqrt().expand(part.shape[1]) for part in rows.split(list(widths), 1)])
-    axes = torch.svd_lowrank(rows.sub_(mean).mul_(balance), min(_COMPONENTS, *rows.shape), niter=1)[2]
+    repeats = len(rows) - len(albums)  # with too few for each component, some would seem never to vary by chance
+    axes = torch.svd_lowrank(rows.sub_(mean).mul_(balance), min(_COMPONENTS, len(mean), repeats // 2), niter=1)[2]
     reduced = (rows @ axes).double()
     apart = torch.cat([album - album.mean(0) for album in reduced.split([len(album) for album in albums])])
-    variance, directions = torch.linalg.eigh(apart.T @ apart / (len(apart) - len(albums)))
+    variance, directions = torch.linalg.eigh(apart.T @ apart / repeats)
     whiten = directions * (variance + 0.01 * variance.mean()).rsqrt()
     total, widest = (each.flip(-1)[..., :TRAITS] for each in torch.linalg.eigh((reduced @ whiten).T.cov()))
     axes = balance[:, None] * axes @ (whiten @ widest * total.rsqrt()).float()
