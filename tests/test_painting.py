@@ -157,3 +157,18 @@ def test_a_black_shadow_stays_on_the_new_face(swapper, faces):
     target = replace(lit, image=torch.where(shadow, 0.02, lit.image))
     colour = mesh.render(mesh.identify([lit]), target, Look()).colour
     assert grey(colour)[around(lit, 50, 0.05)].mean() < 0.1
+
+
+def test_a_loose_hair_is_left_behind_and_a_mole_is_not(swapper, faces):
+    mesh, clean = swapper.models.generator, faces[0]
+    across, down = pixel_grid(clean.size, CPU).split(1, 1)
+    temple = pixel_grid(128, CPU)[:, :1] < clean.mesh[0, 116, 0]
+    clean = replace(clean, parts=torch.where(temple, torch.eye(len(Part))[Part.HAIR, :, None, None], clean.parts))
+
+    def carried(vertex, length):
+        x, y = clean.mesh[0, vertex, :2]
+        mark = ((across - x).abs() < 0.01) & ((down - y).abs() < length)
+        marked = mesh.identify([replace(clean, image=clean.image * (1 - 0.5 * mark))])
+        return (mesh.identify([clean]).texture - marked.texture).max()
+
+    assert carried(50, 0.06) < 0.4 * carried(426, 0.01)

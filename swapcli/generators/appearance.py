@@ -63,6 +63,7 @@ class Unwrapped:
     grade: Tensor  # (B, 3, 3): takes out the photo's own contrast and colour cast
     known: Tensor  # (B, 1, 96, 96) in [0, 1]
     tone: Tensor  # (B, 3, 1, 1): the skin's mean exposure
+    near_hair: Tensor  # (B, 1, 96, 96): bare skin on which a dark line is likely a loose hair
 
 
 def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
@@ -82,7 +83,9 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
     hat, hair = (blur(crops.parts[:, part, None], 0.09) for part in (Part.COVER, Part.HAIR))
     fringe = ramp(hair, 0.06, 0.16) * ramp(blur(crops.parts[:, Part.BROW, None], 0.015), 0.3, 0.05)
     overhang = ramp(hat, 0.01, 0.05).maximum(fringe)
-    clear, skin, overhang = sample(torch.cat([clear, skin, overhang], 1), positions).split(1, 1)
+    features = blur(crops.parts[:, [Part.NOSE, Part.EYE, Part.BROW, Part.LIPS]].sum(1, keepdim=True), 0.025)
+    near_hair = ramp(hair, 0.005, 0.04) * ramp(features, 0.2, 0.03)
+    clear, skin, overhang, near_hair = sample(torch.cat([clear, skin, overhang, near_hair], 1), positions).split(1, 1)
     forehead = ramp(pixel_grid(TEXTURE_SIZE, positions.device)[:, 1:], -0.55, -0.68)
     clear = clear * (1 - forehead * overhang)
 
@@ -99,7 +102,7 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
     worse = ramp(blur(facing.clamp_min(0), 0.15) / blur(facing.clamp_min(0), 0.15).flip(3).clamp_min(0.05), 0.65, 0.4)
     known = known * (1 - worse * known.flip(3))
     grade = neutralising(texture - light, known * skin)
-    return Unwrapped(recolour(texture - light, grade), light, grade, known, tone)
+    return Unwrapped(recolour(texture - light, grade), light, grade, known, tone, near_hair)
 
 
 def seen_and_coded(crops: Crops, model: FaceModel) -> tuple[Unwrapped, Tensor]:
@@ -120,6 +123,17 @@ def seen_and_coded(crops: Crops, model: FaceModel) -> tuple[Unwrapped, Tensor]:
     return seen, model.texture.encode(texture, known)
 
 
+def _without_loose_hairs(texture: Tensor, seen: Unwrapped) -> Tensor:
+    """They are too thin for the parser. Near hair, whatever is much darker than the skin around it is taken for one."""
+    skin = seen.texture
+    for _ in range(2):  # so that the hairs do not darken the skin they are compared with
+        skin = spread(
+            seen.texture, (seen.known + 0.05) * ramp(grey(seen.texture - skin), -0.3, -0.05), 0.05, skin, 1e-3
+        )
+    darker = texture - resized(skin, texture.shape[-1])
+    return texture - darker * ramp(grey(darker), -0.06, -0.22) * resized(seen.near_hair, texture.shape[-1])
+
+
 def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     """One person for each crop."""
     seen, code = seen_and_coded(crops, model)
@@ -136,7 +150,7 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
 
     size = min(crops.size * 2, 1536)  # finer than the photo, so that resampling it again costs little
     sharp = to_exposure(sample(crops.image, model.atlas.positions(crops.mesh, size), "bicubic").clamp(0, 1))
-    sharp = recolour(sharp - resized(seen.light, size), seen.grade)
+    sharp = _without_loose_hairs(recolour(sharp - resized(seen.light, size), seen.grade), seen)
     filled = resized(seen.known, size) * sharp + resized(mirrored, size) * sharp.flip(3)
     filled = filled + resized(mirrored * step + guessed * guess + lent, size)
     # Towards the outline, colour is mostly rim light from the source's room.
