@@ -27,6 +27,7 @@ _STRIDES = (1.2, 0.92, 0.64)  # along the gradient, in standard deviations
 _MOMENTUM = 0.6
 _ADDED = 0.3  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
+_MOST = 0.3  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
 
 
 class _Testimony(nn.Module):
@@ -55,7 +56,7 @@ class Sketch:
         return self.engine(torch.cat([crop, crop.flip(3)]), crop.new_zeros(2, len(self.pictures)))[0]
 
     def _drawn(self, amounts: Tensor, uv: Tensor) -> Tensor:
-        left = torch.tensordot(amounts, self.pictures, 1)
+        left = (torch.tensordot(amounts, self.pictures, 1) / _MOST).tanh() * _MOST
         return sample(torch.cat([left, left.flip(3)], 3), uv)
 
     @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
