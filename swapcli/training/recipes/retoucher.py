@@ -15,7 +15,7 @@ from swapcli.weights.store import shipped
 
 _FACESWAPPER_SHARE = 0.35
 # Over the generators' weights. Its flow is what gains likeness cleanly, so that alone is restrained less.
-_EMPHASIS = {"identity": 3.2, "traits": 4, "leak": 6, "pose": 5, "expression": 1.5, "disturbance": 0.5}
+_EMPHASIS = {"identity": 3.2, "traits": 4, "leak": 6, "pose": 4, "expression": 3, "disturbance": 0.5}
 _EMPHASIS |= {"reconstruction": 10, "adversarial": 4, "marks": 8}
 
 

@@ -16,7 +16,7 @@ from swapcli.training.recipes.pupil import PupilRecipe
 
 
 class WitnessRecipe(PupilRecipe):
-    plan = Plan(steps=6_000, batch=16, rate=4e-3)
+    plan = Plan(steps=3_000, batch=16, rate=4e-3)
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
