@@ -136,6 +136,7 @@ def test_the_encoder_is_distilled_from_an_onnx_model(cli, root, hopper):
     torch.onnx.export(teacher, (torch.zeros(1, 3, 112, 112),), "teacher.onnx", dynamo=False)
     command = ("train", "--data", root / "people", "--model", "encoder", "--recognizer", "teacher.onnx")
     assert "Skipped 2 of 8" in cli(*command, "--steps", "2", "--batch", "4", "--init", "shipped").err
+    assert "only from a MobileFaceNet" in cli(*command, "--model", "witness", code=2).err
     assert len(open_weights("runs/encoder/weights.safetensors").card.training) > 1
     cli("swap", SOURCE, TARGET, "--like", TARGET, "--recognizer", "runs/encoder/weights.safetensors")
 

@@ -127,11 +127,11 @@ def _without_loose_hairs(texture: Tensor, seen: Unwrapped) -> Tensor:
     """They are too thin for the parser. Near hair, whatever is much darker than the skin around it is taken for one."""
     skin = seen.texture
     for _ in range(2):  # so that the hairs do not darken the skin they are compared with
-        skin = spread(
-            seen.texture, (seen.known + 0.05) * ramp(grey(seen.texture - skin), -0.3, -0.05), 0.05, skin, 1e-3
-        )
+        bare = (seen.known + 0.05) * ramp(grey(seen.texture - skin), -0.3, -0.05)
+        skin = spread(seen.texture, bare, 0.05, skin, doubt=1e-3)
     darker = texture - resized(skin, texture.shape[-1])
-    return texture - darker * ramp(grey(darker), -0.06, -0.22) * resized(seen.near_hair, texture.shape[-1])
+    hairs = ramp(grey(darker), -0.06, -0.22) * resized(seen.near_hair, texture.shape[-1])
+    return texture.addcmul(darker, hairs, value=-1)
 
 
 def appearance_of(crops: Crops, model: FaceModel) -> Appearance:

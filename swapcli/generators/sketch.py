@@ -4,7 +4,9 @@ The sketch has one picture for each trait: how real faces differ that have more 
 so the witness cannot be pleased with patterns that no face has.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -29,6 +31,9 @@ _ADDED = 0.3  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
 _MOST = 0.3  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
 
+# Traits (1, T), as the photos are or mirrored. They wait until they are asked for, so video never runs the witness.
+Person = Callable[[bool], Tensor]
+
 
 class _Testimony(nn.Module):
     def __init__(self, witness: Weights, sketch: Weights) -> None:
@@ -38,7 +43,7 @@ class _Testimony(nn.Module):
         self.traits = Traits(tensors["mean"], tensors["axes"], tensors["share"])
 
     def forward(self, crops: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        """The crops' traits, and the gradient of their likeness to the `wanted` ones."""
+        """The crops' traits, and which way their likeness to the `wanted` ones rises."""
         features, back = witness_with_backward(self.witness, crops)
         own, weight = self.traits(features), self.traits.share.sqrt()
         return own, back(towards(own * weight, wanted * weight) * weight @ self.traits.axes.T)
@@ -50,18 +55,22 @@ class Sketch:
         self.engine = Engine(f"{witness.sha256} {sketch.sha256}", lambda: _Testimony(witness, sketch), device)
         self.pictures = sketch.tensor("pictures").to(device)  # (T, 3, 64, 32): exposure over the atlas's left half
 
-    def traits(self, photo: Crops) -> Tensor:
-        """(2, T): of one photo, and of its mirror image."""
-        crop = arcface_crops(resized(photo.image, SIZE), photo.mesh) * 2 - 1
-        return self.engine(torch.cat([crop, crop.flip(3)]), crop.new_zeros(2, len(self.pictures)))[0]
+    def person(self, photos: Sequence[Crops]) -> Person:
+        crops = torch.cat([arcface_crops(resized(photo.image, SIZE), photo.mesh) for photo in photos]) * 2 - 1
+
+        def traits(mirrored: bool) -> Tensor:
+            nobody = crops.new_zeros(len(crops), len(self.pictures))
+            return self.engine(crops.flip(3) if mirrored else crops, nobody)[0].mean(0, keepdim=True)
+
+        return cache(traits)
 
     def _drawn(self, amounts: Tensor, uv: Tensor) -> Tensor:
         left = (torch.tensordot(amounts, self.pictures, 1) / _MOST).tanh() * _MOST
         return sample(torch.cat([left, left.flip(3)], 3), uv)
 
     @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
-    def __call__(self, layers: Layers, correction: Correction, wanted: Tensor) -> Correction:
-        """The correction, amended towards a source's `traits`. Video goes without, to save time."""
+    def __call__(self, layers: Layers, correction: Correction, source: Person) -> Correction:
+        """The correction, amended towards the source. Video goes without, to save time."""
         if layers.moving:
             return correction
         scene, origins = layers.scene, correction.origins()
@@ -70,10 +79,11 @@ class Sketch:
         moved_uv, slope = sample(uv, origins), sample(layers.opacity, origins) * exposure_slope(swap)
         amounts = heading = swap.new_zeros(len(swap), len(self.pictures))
         for step, stride in enumerate(_STRIDES):
-            amounts, mirrored = amounts.clone().requires_grad_(), step % 2
-            crops = arcface_crops(swap + slope * self._drawn(amounts, moved_uv), mesh).flip([3] * mirrored) * 2 - 1
-            own, gradient = self.engine(crops.detach(), wanted[mirrored].expand_as(amounts))
+            amounts, mirrored = amounts.clone().requires_grad_(), step % 2 == 1
+            crops = arcface_crops(swap + slope * self._drawn(amounts, moved_uv), mesh) * 2 - 1
+            crops, wanted = crops.flip(3) if mirrored else crops, source(mirrored).expand_as(amounts)
+            own, gradient = self.engine(crops.detach(), wanted)
             heading = _MOMENTUM * heading + F.normalize(torch.autograd.grad(crops, amounts, gradient)[0])
             amounts = amounts.detach() + stride * heading
-            amounts[:, :_SURE] += _ADDED * (wanted[mirrored] - own)[:, :_SURE]
+            amounts[:, :_SURE] += _ADDED * (wanted - own)[:, :_SURE]
         return replace(correction, shading=correction.shading + F.pad(self._drawn(amounts, uv), (0, 0, 0, 0, 1, 0)))

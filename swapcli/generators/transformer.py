@@ -15,7 +15,7 @@ from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.restore import Restore
 from swapcli.generators.retouch import Retouch
-from swapcli.generators.sketch import Sketch
+from swapcli.generators.sketch import Person, Sketch
 from swapcli.generators.view import View, shown, view_of
 from swapcli.networks.transformer import PRESETS, FaceTransformer
 from swapcli.runtime import Engine
@@ -25,7 +25,7 @@ from swapcli.weights.store import Weights
 class Identity(NamedTuple):
     appearance: Appearance
     description: Tensor  # by the encoder
-    traits: Tensor  # by the witness
+    traits: Person  # by the witness
 
 
 def transformer_inputs(view: View) -> tuple[Tensor, ...]:
@@ -41,8 +41,7 @@ class CompactTransformer(Generator[Identity]):
     def identify(self, photos: Sequence[Crops]) -> Identity:
         descriptions = torch.cat([self.describe(photo.image, photo.mesh) for photo in photos])
         views = [self.restore(appearance_of(photo, self.mesh.model)) for photo in photos]
-        traits = torch.stack([self.sketch.traits(photo) for photo in photos])
-        return Identity(one_person(views), descriptions.mean(0, keepdim=True), traits.mean(0))
+        return Identity(one_person(views), descriptions.mean(0, keepdim=True), self.sketch.person(photos))
 
     def _look_at(self, identity: Identity, targets: Crops, look: Look) -> tuple[Layers, View]:
         layers = self.mesh.layers(identity.appearance, shown(targets), look)

@@ -23,9 +23,8 @@ class WitnessRecipe(PupilRecipe):
         self.teacher = Engine(f"{self.model.key} with all maps", lambda: from_onnx(self.path, "all"), device)
         self.network = self.witness = Witness()
         _, *maps = self.teacher(torch.zeros(1, 3, SIZE, SIZE))
-        if [each.shape[1:3] for each in maps] != [
-            (width, side) for width, side, count in STAGES for _ in range(count + 1)
-        ]:
+        layout = [(width, side) for width, side, count in STAGES for _ in range(count + 1)]
+        if [each.shape[1:3] for each in maps] != layout:
             raise UsageError(f"{self.path}: the witness can learn only from a MobileFaceNet")
 
     def forward(self, batch: Tensors) -> Tensors:
