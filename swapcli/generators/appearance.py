@@ -83,7 +83,8 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
     hat, hair = (blur(crops.parts[:, part, None], 0.09) for part in (Part.COVER, Part.HAIR))
     fringe = ramp(hair, 0.06, 0.16) * ramp(blur(crops.parts[:, Part.BROW, None], 0.015), 0.3, 0.05)
     overhang = ramp(hat, 0.01, 0.05).maximum(fringe)
-    features = blur(crops.parts[:, [Part.NOSE, Part.EYE, Part.BROW, Part.LIPS]].sum(1, keepdim=True), 0.025)
+    features = blur(crops.parts[:, [Part.NOSE, Part.BROW, Part.LIPS]].sum(1, keepdim=True), 0.025)
+    features = features + 6 * blur(crops.parts[:, Part.EYE, None], 0.06)  # lashes and make-up reach far
     near_hair = ramp(hair, 0.005, 0.04) * ramp(features, 0.2, 0.03)
     clear, skin, overhang, near_hair = sample(torch.cat([clear, skin, overhang, near_hair], 1), positions).split(1, 1)
     forehead = ramp(pixel_grid(TEXTURE_SIZE, positions.device)[:, 1:], -0.55, -0.68)
