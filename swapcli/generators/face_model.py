@@ -69,8 +69,7 @@ class TextureModel:
         return code
 
     def decode(self, code: Tensor) -> Tensor:
-        left = self.mean + torch.tensordot(code, self.basis, 1)
-        return torch.cat([left, left.flip(3)], 3)
+        return unfold(self.mean + torch.tensordot(code, self.basis, 1))
 
 
 def fold(texture: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
@@ -79,6 +78,11 @@ def fold(texture: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     weight = known + known.flip(3)
     both = (texture * known + (texture * known).flip(3)) / (weight + 1e-4)
     return both[..., :half], weight[..., :half].clamp_max(1)
+
+
+def unfold(left: Tensor) -> Tensor:
+    """The symmetric texture that has this left half."""
+    return torch.cat([left, left.flip(3)], 3)
 
 
 class FaceModel:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from swapcli.faces.crops import Crops
 from swapcli.generators.correction import SIZE, Correction
+from swapcli.generators.face_model import unfold
 from swapcli.generators.imaging import exposure_slope
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
@@ -66,7 +67,7 @@ class Sketch:
 
     def _drawn(self, amounts: Tensor, uv: Tensor) -> Tensor:
         left = (torch.tensordot(amounts, self.pictures, 1) / _MOST).tanh() * _MOST
-        return sample(torch.cat([left, left.flip(3)], 3), uv)
+        return sample(unfold(left), uv)
 
     @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
     def __call__(self, layers: Layers, correction: Correction, source: Person) -> Correction:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from swapcli.errors import UsageError
-from swapcli.faces.crops import Crops, as_pixels
+from swapcli.faces.crops import as_pixels
 from swapcli.faces.mesh import Mesher, window_around
 from swapcli.faces.parse import FaceParser
 from swapcli.faces.pose import rigid_fit
@@ -18,11 +18,10 @@ from swapcli.generators.appearance import unwrap
 from swapcli.generators.base import Look
 from swapcli.generators.face_model import TEXTURE_SIZE, FaceModel, fold, pose_terms
 from swapcli.generators.mesh import MeshGenerator
-from swapcli.progress import progress
 from swapcli.resample import resized
-from swapcli.runtime import CPU, in_parallel
+from swapcli.runtime import CPU
 from swapcli.training.dataset import SIZE, FaceSet
-from swapcli.training.recipe import as_images
+from swapcli.training.fitting import gathered, parsed
 from swapcli.weights.manifest import fetch
 from swapcli.weights.store import Card, save_weights
 
@@ -106,12 +105,6 @@ def _flatten(mean: Tensor) -> Tensor:
     return (flat - (low + high) / 2) / (high - low) * 1.96
 
 
-def parsed(faces: FaceSet, indices: np.ndarray, parser: FaceParser) -> Crops:
-    image = as_images(torch.from_numpy(faces.crops[indices])).contiguous()
-    parts = parser(image)
-    return Crops(image, torch.from_numpy(faces.meshes[indices]), parts, torch.ones_like(parts[:, :1]))
-
-
 def _fit_turn(faces: FaceSet, generator: MeshGenerator, parser: FaceParser) -> Tensor:
     """Swap random pairs, see how far each result seems turned, and regress that on what is known beforehand."""
     mesher, rigid = Mesher(CPU), list(RIGID)
@@ -126,12 +119,8 @@ def _fit_turn(faces: FaceSet, generator: MeshGenerator, parser: FaceParser) -> T
         own, rotation, _ = generator.model.shape.encode(target.mesh)
         return generator.reshape.turn_terms(identity, own, rotation[:, 2]), turn[:, [1, 2, 0], [2, 0, 1]]
 
-    rows = []
-    with progress("Measuring turns", "swaps") as update:
-        for row in in_parallel(swap, np.random.default_rng(0).integers(len(faces), size=(TURNED_SWAPS, 2))):
-            rows.append(row)
-            update(len(rows), TURNED_SWAPS)
-    terms, turns = (torch.cat(column) for column in zip(*rows, strict=True))
+    pairs = np.random.default_rng(0).integers(len(faces), size=(TURNED_SWAPS, 2))
+    terms, turns = gathered(swap, list(pairs), "Measuring turns", "swaps")
     ridge = 60 * torch.eye(terms.shape[1])
     # Turning the mesh turns the impression by less, since the hair and the head stay.
     return 1.25 * torch.linalg.solve(terms.T @ terms + ridge, terms.T @ turns.clamp(-0.12, 0.12))
@@ -145,12 +134,7 @@ def _fit_texture(faces: FaceSet, model: FaceModel, parser: FaceParser) -> dict[s
     # One photo of everybody before a second of anybody.
     turn = np.concatenate([np.arange(len(photos)) for photos in faces.photos_of])
     chosen = np.concatenate(faces.photos_of)[np.argsort(turn, kind="stable")][:MOST_TEXTURES]
-    parts = []
-    with progress("Unwrapping faces", "batches") as update:
-        for part in in_parallel(read, batches := np.array_split(chosen, len(chosen) // 8)):
-            parts.append(part)
-            update(len(parts), len(batches))
-    textures, known = (torch.cat(column) for column in zip(*parts, strict=True))
+    textures, known = gathered(read, np.array_split(chosen, len(chosen) // 8), "Unwrapping faces", "batches")
     mean = (textures * known).sum(0) / known.sum(0).clamp_min(1)
     rows = ((textures - mean) * known).flatten(1)
     hidden = (1 - known).expand(-1, 3, -1, -1).flatten(1)

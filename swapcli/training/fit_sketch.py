@@ -9,15 +9,14 @@ from torch import Tensor
 from swapcli.errors import UsageError
 from swapcli.faces.parse import FaceParser
 from swapcli.generators.appearance import seen_and_coded
-from swapcli.generators.face_model import face_model, fold
+from swapcli.generators.face_model import face_model, fold, unfold
 from swapcli.generators.imaging import blur, grey, ramp
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.witness import FEATURE_WIDTHS, Witness
-from swapcli.progress import progress
 from swapcli.resample import resized
-from swapcli.runtime import CPU, Engine, in_parallel
+from swapcli.runtime import CPU, Engine
 from swapcli.training.dataset import FaceSet
-from swapcli.training.fit_face_model import parsed
+from swapcli.training.fitting import gathered, parsed
 from swapcli.training.traits import fit_traits
 from swapcli.weights.store import Card, save_weights, shipped
 
@@ -38,20 +37,14 @@ def fit_sketch(faces: FaceSet, path: Path) -> None:
         crops[::2] = crops[::2].flip(3)
         return witness(crops)[0].half(), *fold(resized(seen.texture, _SIZE), resized(seen.known, _SIZE))
 
-    parts = []
-    with progress("Describing faces", "people") as update:
-        for part in in_parallel(read, albums):
-            parts.append(part)
-            update(len(parts), len(albums))
-    features, textures, known = (torch.cat(column) for column in zip(*parts, strict=True))
+    features, textures, known = gathered(read, albums, "Describing faces", "people")
     rows = np.split(np.arange(len(features)), np.cumsum([len(album) for album in albums[:-1]]))
     traits = fit_traits(features.numpy(), FEATURE_WIDTHS, rows)
 
     # Traits are uncorrelated and of unit variance, so each one's regression is a mean of products.
     count = known.sum(0) + 0.05 * len(known)
     textures = textures.sub_((textures * known).sum(0) / known.sum(0).clamp_min(1)).mul_(known)
-    left = torch.tensordot(traits(features).T, textures, 1) / count
-    pictures = torch.cat([left, left.flip(3)], 3)
+    pictures = unfold(torch.tensordot(traits(features).T, textures, 1) / count)
     pictures = torch.lerp(grey(pictures), pictures, _COLOUR)
     # The skin's tone and the outline must agree with the target, and eyeballs do not lie still in the atlas.
     free = ramp(model.atlas.depth("face", _SIZE), 0, 0.05) * ramp(model.atlas.depth("eyes", _SIZE), 0.05, 0.01)
