@@ -1,7 +1,7 @@
 """Aligned faces as tensors: what every generator takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,13 +24,14 @@ class Crops:
     inside: Tensor  # (B, 1, 128, 128): 0 beyond the picture's edge, where its last pixels repeat
     consecutive: bool = False  # whether they are one face in successive frames
     usual: Tensor | None = None  # (N, 478, 3): that face's meshes from all over its clip, in any frame of reference
+    rehearsed: Tensor | None = None  # what `CompactGenerator.rehearse` has settled for that face and its source
 
     def __len__(self) -> int:
         return len(self.image)
 
     def __getitem__(self, rows: slice | Tensor | list[int]) -> Self:
-        return type(self)(
-            self.image[rows], self.mesh[rows], self.parts[rows], self.inside[rows], self.consecutive, self.usual
+        return replace(
+            self, image=self.image[rows], mesh=self.mesh[rows], parts=self.parts[rows], inside=self.inside[rows]
         )
 
     @property

@@ -15,6 +15,10 @@ RIGHT_EYE = ((362, 398, 384, 385, 386, 387, 388, 466, 263), (362, 382, 381, 380,
 MOUTH = ((78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308), (78, 95, 88, 178, 87, 14, 317, 402, 318, 324, 308))
 OPENINGS = (LEFT_EYE, RIGHT_EYE, MOUTH)
 
+# Outlines on the left of the face: of where smile lines fall, and of both lids.
+FOLDS = (36, 203, 92, 186, 61, 43, 204, 211, 135, 192, 207, 205)
+LIDS = (226, 113, 225, 224, 223, 222, 221, 189, 244, 233, 232, 231, 230, 229, 228, 31)
+
 EYE_CORNERS = (33, 263)
 FIVE_POINTS = ((33, 133), (362, 263), (1, 1), (61, 61), (291, 291))  # each is the mean of its pair
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.faces.topology import LEFT_EYE, MOUTH, OPENINGS, OVAL, RIGHT_EYE
+from swapcli.faces.topology import FOLDS, LEFT_EYE, LIDS, MOUTH, OPENINGS, OVAL, RIGHT_EYE
 from swapcli.generators.imaging import ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
 from swapcli.resample import resized
@@ -34,6 +34,9 @@ class Atlas:
             "mouth": self._depth_inside(MOUTH[0] + MOUTH[1][::-1]),
         }
         self._depths["openings"] = self._depths["eyes"].maximum(self._depths["mouth"])
+        for region, outline in (("folds", FOLDS), ("lids", LIDS)):
+            left = self._depth_inside(outline)
+            self._depths[region] = left.maximum(left.flip(3))
         self.depth = cache(self._depth)
         self.opacity = cache(self._opacity)
         self._cover = cache(self._covering_triangles)
@@ -46,7 +49,7 @@ class Atlas:
         return torch.from_numpy(inside - outside)[None, None].to(self.uv.device) * (2 / _DRAWN)
 
     def _depth(self, region: str, size: int) -> Tensor:
-        """(1, 1, size, size): how deep in the `face`, `eyes`, `mouth` or `openings` a point is; negative outside."""
+        """(1, 1, size, size): how deep a point is in one of the regions named above; negative outside."""
         return resized(self._depths[region], size)
 
     def skin(self, size: int) -> Tensor:

@@ -42,6 +42,10 @@ class Correction:
         """The flow as a move of the vertices (B, V, 3), which spares a large picture another resampling."""
         return F.pad(-sample(self.flow, mesh[..., :2].mT[..., None])[..., 0].mT, (0, 1))
 
+    def brightened(self, exposure: Tensor) -> Self:
+        """By (B, 1 or 3, 128, 128)."""
+        return replace(self, shading=self.shading + F.pad(exposure.expand(-1, 3, -1, -1), (0, 0, 0, 0, 1, 0)))
+
     def for_nudged(self, count: int) -> Self:
         """For a mesh that has been nudged already, and gliding over `count` frames."""
         shading = sample(self.shading, self.origins())

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance, appearance_from_codes, seen_and_coded
-from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.base import Look
+from swapcli.generators.compact import CompactGenerator, Draft
 from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.retouch import Retouch
 from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
@@ -43,27 +43,31 @@ class Coder:
         return code.expand(len(guide), -1), torch.cat([render, target], 1), guide[:, 3:4], guide, steering
 
 
-class CompactFaceSwapper(Generator[Tensor]):
+class CompactFaceSwapper(CompactGenerator[Tensor]):
+    """Its identity is the code that the network reads, and after it the traits for the sketch."""
+
     even_strengths = (0, 0.49, 0.57, 0.63, 0.68, 0.73, 0.79, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)
-        self.retouch = Retouch(self.coder.describe, device)
+        super().__init__(self.coder.mesh, self.coder.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceSwapper(PRESETS["compact"])), device)
         self._own_codes: WeakKeyDictionary[Crops, Tensor] = WeakKeyDictionary()  # every step has the same target
 
     def identify(self, photos: Sequence[Crops]) -> Tensor:
-        return torch.cat([self.coder.encode(photo) for photo in photos]).mean(0, keepdim=True)
+        vectors = [torch.cat([self.coder.encode(photo), self.sketch.traits(photo)], 1) for photo in photos]
+        return torch.cat(vectors).mean(0, keepdim=True)
 
-    def render(self, identity: Tensor, targets: Crops, look: Look) -> Patch:
+    def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
+        code, traits = identity.tensor_split([sum(COMPACT_CODE)], 1)
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             if (own := self._own_codes.get(targets)) is None:
                 own = self._own_codes[targets] = self.coder.encode(targets)
-            identity = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, identity, look.strength)
-        appearance, whole = self.coder.appearance(identity), replace(look, strength=1)
-        targets = self.coder.mesh.shaved(appearance, targets, look.strength)
-        layers = self.coder.mesh.layers(appearance, shown(targets), whole)
-        output = self.retouch(layers, self.engine(*self.coder.inputs(identity, layers))[0], identity[:, :EMBEDDING])
+            code = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, code, look.strength)
+        appearance, whole = self.coder.appearance(code), replace(look, strength=1)
+        targets = self.mesh.shaved(appearance, targets, look.strength)
+        layers = self.mesh.layers(appearance, shown(targets), whole)
+        output = self.retouch(layers, self.engine(*self.coder.inputs(code, layers))[0], code[:, :EMBEDDING])
         # A code holds less than a photo, so the first steps let the target's own skin give way gradually.
         correction = correction_of(output, layers.scene, min(1, 1.2 * look.strength))
-        return self.coder.mesh.draw(appearance, targets, whole, correction)
+        return Draft(appearance, targets, whole, layers, correction, traits)

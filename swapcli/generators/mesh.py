@@ -34,8 +34,10 @@ class Layers:
 
     scene: Scene
     direction: Tensor  # (B, 3): where the head points
+    source_mesh: Tensor  # (B or 1, 468, 3), facing the camera
     target: Tensor  # in the new face shape
-    window: Window  # all that the next two hold
+    window: Window  # all that the next three hold
+    uv: Tensor  # each pixel's place in the atlas
     face: Tensor  # the source's, relit
     opacity: Tensor  # of `face` over `target`
     alpha: Tensor  # of the two together over the untouched picture
@@ -146,7 +148,7 @@ class MeshGenerator(Generator[Appearance]):
             face = face + grain(under, source.resolution / size) * sample(bare, where) * (1 - guessed)
         alpha = resized(alpha, size).clone()
         window.of(alpha).clamp_min_(ramp(opacity, 0, 0.05))
-        return Layers(scene, direction, target, window, face, opacity, alpha, targets.consecutive)
+        return Layers(scene, direction, source_mesh, target, window, uv, face, opacity, alpha, targets.consecutive)
 
 
 def _all_skin(parts: Tensor) -> Tensor:

@@ -1,24 +1,20 @@
-"""The last look at a still. The witness says which traits a swap lacks, and the sketch shades them in.
+"""The last look at a swap. The witness says which traits a swap lacks, and the sketch shades them in.
 
 The sketch has one picture for each trait: how real faces differ that have more of it. Only sums of those are drawn,
 so the witness cannot be pleased with patterns that no face has.
 """
-
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapcli.faces.crops import Crops
+from swapcli.faces.recognise import both_ways
 from swapcli.generators.correction import SIZE, Correction
 from swapcli.generators.face_model import unfold
 from swapcli.generators.imaging import exposure_slope
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
-from swapcli.generators.window import Window
 from swapcli.networks.derivative import towards, witness_with_backward
 from swapcli.networks.traits import Traits
 from swapcli.networks.witness import Witness
@@ -31,9 +27,6 @@ _MOMENTUM = 0.6
 _ADDED = 0.3  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
 _MOST = 0.3  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
-
-# Traits (1, T), as the photos are or mirrored. They wait until they are asked for, so video never runs the witness.
-Person = Callable[[bool], Tensor]
 
 
 class _Testimony(nn.Module):
@@ -56,35 +49,31 @@ class Sketch:
         self.engine = Engine(f"{witness.sha256} {sketch.sha256}", lambda: _Testimony(witness, sketch), device)
         self.pictures = sketch.tensor("pictures").to(device)  # (T, 3, 64, 32): exposure over the atlas's left half
 
-    def person(self, photos: Sequence[Crops]) -> Person:
-        crops = torch.cat([arcface_crops(resized(photo.image, SIZE), photo.mesh) for photo in photos]) * 2 - 1
+    def traits(self, photos: Crops) -> Tensor:
+        """(B, T)."""
+        crops = arcface_crops(resized(photos.image, SIZE), photos.mesh) * 2 - 1
+        nobody = crops.new_zeros(2 * len(crops), len(self.pictures))
+        return both_ways(lambda both: self.engine(both, nobody)[:1], crops)[0]
 
-        def traits(mirrored: bool) -> Tensor:
-            nobody = crops.new_zeros(len(crops), len(self.pictures))
-            return self.engine(crops.flip(3) if mirrored else crops, nobody)[0].mean(0, keepdim=True)
-
-        return cache(traits)
-
-    def _drawn(self, amounts: Tensor, uv: Tensor) -> Tensor:
+    def drawn(self, amounts: Tensor, uv: Tensor) -> Tensor:
+        """Exposure at some places in the atlas."""
         left = (torch.tensordot(amounts, self.pictures, 1) / _MOST).tanh() * _MOST
         return sample(unfold(left), uv)
 
     @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
-    def __call__(self, layers: Layers, correction: Correction, source: Person) -> Correction:
-        """The correction, amended towards the source. Video goes without, to save time."""
-        if layers.moving:
-            return correction
+    def amounts(self, layers: Layers, correction: Correction, traits: Tensor) -> Tensor:
+        """(B, T): how much of each picture brings the corrected swap towards the traits (1, T)."""
         scene, origins = layers.scene, correction.origins()
         swap, mesh = layers.corrected(correction), scene.mesh + correction.nudges(scene.mesh)
-        uv = scene.atlas_in(Window(SIZE))[0]
-        moved_uv, slope = sample(uv, origins), sample(layers.opacity, origins) * exposure_slope(swap)
+        uv, slope = sample(layers.uv, origins), sample(layers.opacity, origins) * exposure_slope(swap)
         amounts = heading = swap.new_zeros(len(swap), len(self.pictures))
+        wanted = traits.expand_as(amounts)
         for step, stride in enumerate(_STRIDES):
-            amounts, mirrored = amounts.clone().requires_grad_(), step % 2 == 1
-            crops = arcface_crops(swap + slope * self._drawn(amounts, moved_uv), mesh) * 2 - 1
-            crops, wanted = crops.flip(3) if mirrored else crops, source(mirrored).expand_as(amounts)
+            amounts = amounts.clone().requires_grad_()
+            crops = arcface_crops(swap + slope * self.drawn(amounts, uv), mesh) * 2 - 1
+            crops = crops.flip(3) if step % 2 else crops
             own, gradient = self.engine(crops.detach(), wanted)
             heading = _MOMENTUM * heading + F.normalize(torch.autograd.grad(crops, amounts, gradient)[0])
             amounts = amounts.detach() + stride * heading
             amounts[:, :_SURE] += _ADDED * (wanted - own)[:, :_SURE]
-        return replace(correction, shading=correction.shading + F.pad(self._drawn(amounts, uv), (0, 0, 0, 0, 1, 0)))
+        return amounts

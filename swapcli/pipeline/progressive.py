@@ -15,6 +15,7 @@ from swapcli.errors import UsageError
 from swapcli.faces.align import alignment, invert
 from swapcli.faces.mesh import Face
 from swapcli.faces.select import Source
+from swapcli.generators.compact import CompactGenerator
 from swapcli.media.formats import written_format
 from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.codecs import CONTAINERS, Encoding, Original
@@ -57,9 +58,13 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     if source == RANDOM:
         log.info(f"The made-up person is {', '.join(map(str, chosen.values()))}")
     crops = {index: photos.models.crop(picture.pixels, faces[index]) for index in chosen}
+    if isinstance(generator := photos.models.generator, CompactGenerator):  # every step takes the last one's sketch
+        for index, source in chosen.items():
+            amounts = generator.rehearse(photos.sources.identity(source), crops[index], photos.look)
+            crops[index] = replace(crops[index], rehearsed=amounts)
     main = max((faces[index] for index in chosen), key=lambda face: face.size)
 
-    even = photos.models.generator.even_strengths
+    even = generator.even_strengths
     strengths = photos.look.strength * np.interp(np.linspace(0, 1, steps), np.linspace(0, 1, len(even)), even)
 
     def render(step: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
 from swapcli.faces.people import Person
 from swapcli.faces.recognise import SURELY_SAME
@@ -17,6 +18,7 @@ class Role:
     person: Person
     source: Source
     usual: np.ndarray  # the person's meshes from all over the clip
+    rehearsed: Tensor | None = None
 
 
 class Casting:

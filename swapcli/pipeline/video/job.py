@@ -25,6 +25,7 @@ from swapcli.pipeline.models import Models
 from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp
 from swapcli.pipeline.video.cast import Casting, Role
 from swapcli.pipeline.video.destinations import Destination, existing_files, name_destinations
+from swapcli.pipeline.video.rehearsal import rehearsed
 from swapcli.pipeline.video.render import Renderer
 from swapcli.pipeline.video.report import VideoReport, make_report
 from swapcli.pipeline.video.script import Cue, cues_for
@@ -95,12 +96,13 @@ class Videos:
             except (SwapError, OSError, MemoryError) as error:
                 yield VideoReport(destination.clip, destination.output, error=explain(error, destination.output))
 
-    def _cast(self, survey: Survey) -> list[Role]:
+    def _cast(self, survey: Survey, frames: Iterable[Frame]) -> list[Role]:
         try:
             # Seeded by the file, so that a preview and a resumed run meet the same made-up people.
-            return self.casting.cast(survey, int(fingerprint(stamp(survey.clip.files)), 16))
+            roles = self.casting.cast(survey, int(fingerprint(stamp(survey.clip.files)), 16))
         except NoFaceError as error:
             raise NoFaceError(f"{survey.clip.path}: {error}") from error
+        return rehearsed(roles, survey, frames, self.renderer)
 
     def _work(
         self, survey: Survey, roles: list[Role], chunks: Iterable[dict[int, Frame]]
@@ -125,7 +127,7 @@ class Videos:
             )
             survey = Survey(database, clip)
             survey.take(self.models, clip.frames(), self.choice.needs_every_face)
-            roles = self._cast(survey)
+            roles = self._cast(survey, clip.frames())
             database.executescript(
                 "CREATE TABLE IF NOT EXISTS events (frame, person, what); CREATE TABLE IF NOT EXISTS parts (frames)"
             )
@@ -164,10 +166,12 @@ class Videos:
                 survey.take(self.models, clip.frames(), thorough=True)
                 wanted = {int(share * survey.frames) for share in _GLIMPSES}
                 frames = {index: frame for index, frame in enumerate(clip.frames()) if index in wanted}
+                roles = self._cast(survey, clip.frames())
             else:
                 frames = dict(enumerate(clip.glimpses(_GLIMPSES)))
                 survey.take(self.models, frames.values(), self.choice.needs_every_face, apart=True)
-            roles, rows = self._cast(survey), []
+                roles = self._cast(survey, frames.values())
+            rows = []
             for chunk, cues in self._work(survey, roles, ({index: frame} for index, frame in frames.items())):
                 (frame,) = chunk.values()
                 shrink = min(1, 960 / max(frame.shape))

@@ -59,13 +59,14 @@ class Renderer:
                 done.lay(index, concealed(frames[index], box), cue.role.number if cue.role else 0, "blurred")
         return done
 
+    def crops(self, role: Role, shots: list[tuple[Frame, Face]], size: int) -> Crops:
+        crops = crop_faces(shots, size, self.models.parser, consecutive=True)
+        return replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device), rehearsed=role.rehearsed)
+
     def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
         faces = {index: Face(steady_mesh(cue.meshes, cue.motions, index), 0) for index in cue.swap}
         size = min(crop_size(max(face.size for face in faces.values())), _LARGEST_CROP)
-        crops = crop_faces(
-            [(done.frames[index], face) for index, face in faces.items()], size, self.models.parser, consecutive=True
-        )
-        crops = replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device))
+        crops = self.crops(role, [(done.frames[index], face) for index, face in faces.items()], size)
         patch = self.models.generator.render(self.sources.identity(role.source), crops, self.look)
         cue.end.set_result(deflicker(patch, crops, cue.start.result if cue.start else None))
         matrices = [alignment(face.mesh) for face in faces.values()]

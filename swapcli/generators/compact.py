@@ -1,0 +1,50 @@
+"""What the two compact generators share: each drafts a correction to a mesh render, which is then finished alike."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from swapcli.faces.crops import Crops
+from swapcli.generators.appearance import Appearance
+from swapcli.generators.base import Generator, Identity, Look, Patch
+from swapcli.generators.correction import Correction
+from swapcli.generators.describe import Describer
+from swapcli.generators.harmonise import harmonised, with_shut_lids
+from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.retouch import Retouch
+from swapcli.generators.sketch import Sketch
+
+
+class Draft(NamedTuple):
+    appearance: Appearance  # these three are for the mesh generator to draw
+    targets: Crops
+    look: Look
+    layers: Layers  # at 128 px
+    correction: Correction
+    traits: Tensor  # the source's
+
+
+class CompactGenerator(Generator[Identity]):
+    def __init__(self, mesh: MeshGenerator, describe: Describer, device: torch.device) -> None:
+        self.mesh, self.describe = mesh, describe
+        self.retouch, self.sketch = Retouch(describe, device), Sketch(device)
+
+    @abstractmethod
+    def draft(self, identity: Identity, targets: Crops, look: Look) -> Draft: ...
+
+    def _harmonised(self, identity: Identity, targets: Crops, look: Look) -> Draft:
+        draft = self.draft(identity, targets, look)
+        return draft._replace(correction=harmonised(draft.layers, draft.correction, self.mesh.model))
+
+    def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
+        """The sketch's amounts. Given as other targets' `rehearsed`, they spare those the witness."""
+        draft = self._harmonised(identity, targets, look)
+        return self.sketch.amounts(draft.layers, draft.correction, draft.traits)
+
+    def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
+        appearance, shaved, look, layers, correction, traits = self._harmonised(identity, targets, look)
+        amounts = self.sketch.amounts(layers, correction, traits) if targets.rehearsed is None else targets.rehearsed
+        correction = correction.brightened(self.sketch.drawn(amounts, layers.uv))
+        return self.mesh.draw(appearance, shaved, look, with_shut_lids(layers, correction, self.mesh.model))

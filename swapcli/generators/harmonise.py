@@ -1,0 +1,82 @@
+"""Giving a corrected swap the shading that belongs to the target's moment: smile lines, shut lids and hard shadows.
+
+The networks are paid for likeness, so they keep the source's smile lines and light up shadows.
+"""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from swapcli.faces.pose import gaps
+from swapcli.generators.correction import SIZE, Correction
+from swapcli.generators.face_model import FaceModel
+from swapcli.generators.imaging import average, blur, grey, ramp, spread, to_exposure
+from swapcli.generators.mesh import Layers
+from swapcli.resample import resized, sample
+
+_GRID = 64
+_SERIOUS, _BEAMING = 0.51, 0.78  # the mouth's width, as a share of the span of the eyes
+_DEEPEST = 0.8  # in exposure. A line that is darker is a hair
+_PALEST_LIPS = 0.3  # over the skin beside them
+
+
+def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
+    wider = _smile(layers.scene.mesh) - _smile(layers.source_mesh)
+    folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
+    gate, exposure = correction.shading.split((1, 3), 1)
+    gate = gate - (gate + 1) * folds * (0.8 * (wider < 0))  # the source's lines are too fine to be shaded away
+    correction = replace(correction, shading=torch.cat([gate, exposure], 1))
+    ours, theirs = _brightness(correction.shaded(layers.face, layers.window)), _brightness(layers.target)
+    lines = _lines(theirs - ours, layers) * folds
+    glare = _glare_on_lips(ours, layers, model).minimum(grey(exposure).relu())
+    return correction.brightened(lines - glare + _shadows(ours + lines, theirs, layers, model))
+
+
+def with_shut_lids(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
+    """Nothing of an open eye may be painted on them. A blink is too quick for a video's key frames."""
+    shut = ramp(gaps(layers.scene.mesh)[:, 1:3].mean(1), 0.06, 0.04)[:, None, None, None]
+    if layers.moving or not shut.any():
+        return correction
+    lids = ramp(sample(model.atlas.depth("lids", _GRID), layers.uv), -0.05, 0.02) * shut
+    correction = replace(correction, shading=correction.shading * (1 - lids))
+    lacking = _brightness(layers.target) - _brightness(correction.shaded(layers.face, layers.window))
+    return correction.brightened(_lines(lacking, layers) * lids)
+
+
+def _smile(mesh: Tensor) -> Tensor:
+    return ((gaps(mesh)[:, 3, None, None, None] - _SERIOUS) / (_BEAMING - _SERIOUS)).clamp(0, 1)
+
+
+def _brightness(picture: Tensor) -> Tensor:
+    return grey(to_exposure(picture.clamp(0, 1)))
+
+
+def _broad(maps: Tensor, weight: Tensor) -> Tensor:
+    return resized(spread(resized(maps * weight, 32) / resized(weight + 1e-4, 32), resized(weight, 32), 0.15), SIZE)
+
+
+def _lines(lacking: Tensor, layers: Layers) -> Tensor:
+    """What is neither the skin's grain nor the broad light."""
+    band = spread(lacking, layers.opacity, 0.008) - _broad(lacking, layers.opacity)
+    return (band / _DEEPEST).tanh() * _DEEPEST
+
+
+def _glare_on_lips(ours: Tensor, layers: Layers, model: FaceModel) -> Tensor:
+    """Lips that are paler than the skin tell a recogniser of a dark face. On a pale one they look like teeth."""
+    lips = ramp(sample(model.atlas.depth("mouth", _GRID), layers.uv), -0.2, -0.12)
+    return F.softplus(blur(ours, 0.012) - _broad(ours, layers.opacity * (1 - lips)) - _PALEST_LIPS, 10) * lips
+
+
+def _shadows(ours: Tensor, theirs: Tensor, layers: Layers, model: FaceModel) -> Tensor:
+    """Zero or less. Faces are nearly symmetric, so what is dark on only one side of the target is its light."""
+    positions = model.atlas.positions(layers.scene.mesh, _GRID)
+    ours, theirs, visible = sample(torch.cat([ours, theirs, layers.scene.visible], 1), positions).split(1, 1)
+    visible = visible.maximum(ramp(theirs, -2, -2.4))  # the parser takes a black shadow for an object
+    seen = visible * model.atlas.skin(_GRID) * ramp(model.facing(positions), 0.1, 0.4)
+    both, sided = seen * seen.flip(3), (theirs - theirs.flip(3)) / 2
+    side_lit = ramp(average(sided.square(), both).sqrt(), 0.3, 0.55)
+    lacking = spread(sided - (ours - ours.flip(3)) / 2, both, 0.035, doubt=0.15).clamp_max(0)
+    inner = ramp(model.atlas.depth("face", _GRID), 0, 0.1)
+    return sample(1.3 * lacking * ramp(sided, 0.15, -0.15) * inner * side_lit, layers.uv)
