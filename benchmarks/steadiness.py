@@ -1,4 +1,4 @@
-"""Flicker and flashes of the real face in swapped clips, and how well anonymised clips hide people from dlib.
+"""Likeness, flicker and flashes of the real face in swapped clips, and how well anonymised clips hide people from dlib.
 
 python benchmarks/steadiness.py SOURCE.jpg STRANGERS_FOLDER CLIP... [--generator NAME] [-o FOLDER]
 """
@@ -57,7 +57,10 @@ def main() -> None:
     strangers = np.array([judge.embed(pixels, face) for pixels, face in portraits])
     blurred_strangers = np.array([judge.embed(blurred_copy(pixels, face), face) for pixels, face in portraits])
 
-    print("clip\tflicker\tleast change in a face\tanonymised match\tstranger match\t...treated alike\tblurred frames")
+    picture, (face, *_) = models.read(Path(arguments.source))
+    source = judge.embed(picture.rgb8(), face)
+
+    print("clip\tidentity\tflicker\tleast change\tanonymised match\tstranger match\t...treated alike\tblurred frames")
     for clip in arguments.clips:
         (swapped,) = swapper.video(
             arguments.source, [clip], arguments.o / "swapped", choice=Choice("all"), options=options
@@ -65,6 +68,7 @@ def main() -> None:
         (hidden,) = swapper.video(None, [clip], arguments.o / "hidden", options=options)
         blurred = {n for span in hidden.blurred if span.person for n in range(span.first_frame, span.last_frame + 1)}
         residual, changes, matches, chance, last, faces, real = np.zeros(2), [], [], [], None, [], []
+        identity = []
         for index, frames in enumerate(
             zip(*(Clip(path).frames() for path in (clip, swapped.output, hidden.output)), strict=True)
         ):
@@ -72,6 +76,7 @@ def main() -> None:
             if index % EVERY == 0:
                 faces = models.detector.find(original)
                 for face in faces:
+                    identity.append(np.linalg.norm(judge.embed(result, face) - source))
                     own = judge.embed(original, face)
                     # The real person is known from another frame, as a searcher would know them from another photo.
                     known = min(real, key=lambda other: np.linalg.norm(other - own), default=own)
@@ -88,7 +93,8 @@ def main() -> None:
             last = original, result
         plain, alike = np.mean(chance, 0)
         print(
-            f"{clip.name}\t{residual[1] / residual[0]:.2f}\t{min(changes) / np.median(changes):.0%} of the median\t"
+            f"{clip.name}\t{np.mean(identity):.3f}\t{residual[1] / residual[0]:.2f}\t"
+            f"{min(changes) / np.median(changes):.0%} of the median\t"
             f"{sum(matches)} of {len(matches)}\t{plain:.1%}\t{alike:.1%}\t{len(blurred)} of {hidden.frames}"
         )
 

@@ -43,6 +43,10 @@ class ShapeModel:
     def offsets(self, code: Tensor) -> Tensor:
         return (code @ self.basis).unflatten(1, (VERTICES, 3))
 
+    def decode(self, code: Tensor) -> Tensor:
+        """(B, 468, 3), facing the camera."""
+        return self.mean + self.offsets(code)
+
 
 class TextureModel:
     """Exposure over the left half of the atlas, less the face's own mean colour."""

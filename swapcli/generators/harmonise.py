@@ -11,7 +11,7 @@ from torch import Tensor
 
 from swapcli.faces.pose import gaps
 from swapcli.generators.correction import SIZE, Correction
-from swapcli.generators.face_model import FaceModel
+from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
 from swapcli.generators.imaging import average, blur, grey, ramp, spread, to_exposure
 from swapcli.generators.mesh import Layers
 from swapcli.resample import resized, sample
@@ -19,18 +19,21 @@ from swapcli.resample import resized, sample
 _GRID = 64
 _SERIOUS, _BEAMING = 0.51, 0.78  # the mouth's width, as a share of the span of the eyes
 _DEEPEST = 0.8  # in exposure. A line that is darker is a hair
-_PALEST_LIPS = 0.3  # over the skin beside them
+_PALEST = 0.3  # over the skin nearby
 
 
 def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
-    wider = _smile(layers.scene.mesh) - _smile(layers.source_mesh)
+    wider = _smile(layers.scene.mesh) - _smile(model.shape.decode(layers.source.shape))
     folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
     gate, exposure = correction.shading.split((1, 3), 1)
+    if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
+        gate = gate.clamp_max(0)
     gate = gate - (gate + 1) * folds * (0.8 * (wider < 0))  # the source's lines are too fine to be shaded away
     correction = replace(correction, shading=torch.cat([gate, exposure], 1))
     ours, theirs = _brightness(correction.shaded(layers.face, layers.window)), _brightness(layers.target)
-    lines = _lines(theirs - ours, layers) * folds
-    glare = _glare_on_lips(ours, layers, model).minimum(grey(exposure).relu())
+    # Dark lines by a serious mouth are a moustache or a hair.
+    lines = (_lines(theirs, layers).maximum(torch.where(wider > 0, -_DEEPEST, -0.12)) - _lines(ours, layers)) * folds
+    glare = _glare(ours, layers, model).minimum(grey(exposure).relu())
     return correction.brightened(lines - glare + _shadows(ours + lines, theirs, layers, model))
 
 
@@ -57,16 +60,16 @@ def _broad(maps: Tensor, weight: Tensor) -> Tensor:
     return resized(spread(resized(maps * weight, 32) / resized(weight + 1e-4, 32), resized(weight, 32), 0.15), SIZE)
 
 
-def _lines(lacking: Tensor, layers: Layers) -> Tensor:
+def _lines(bright: Tensor, layers: Layers) -> Tensor:
     """What is neither the skin's grain nor the broad light."""
-    band = spread(lacking, layers.opacity, 0.008) - _broad(lacking, layers.opacity)
+    band = spread(bright, layers.opacity, 0.008) - _broad(bright, layers.opacity)
     return (band / _DEEPEST).tanh() * _DEEPEST
 
 
-def _glare_on_lips(ours: Tensor, layers: Layers, model: FaceModel) -> Tensor:
-    """Lips that are paler than the skin tell a recogniser of a dark face. On a pale one they look like teeth."""
+def _glare(ours: Tensor, layers: Layers, model: FaceModel) -> Tensor:
+    """Gloss and pale lips tell a recogniser of a dark face. On a pale one they look like oil and like teeth."""
     lips = ramp(sample(model.atlas.depth("mouth", _GRID), layers.uv), -0.2, -0.12)
-    return F.softplus(blur(ours, 0.012) - _broad(ours, layers.opacity * (1 - lips)) - _PALEST_LIPS, 10) * lips
+    return F.softplus(blur(ours, 0.012) - _broad(ours, layers.opacity * (1 - lips)) - _PALEST, 10)
 
 
 def _shadows(ours: Tensor, theirs: Tensor, layers: Layers, model: FaceModel) -> Tensor:

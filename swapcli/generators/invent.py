@@ -26,7 +26,7 @@ def invented_photo(seed: int, parser: FaceParser) -> Crops:
     # Only what differs between people is drawn, so the expression stays ordinary.
     share, axes = torch.linalg.eigh(torch.eye(len(model.shape.basis)) - model.shape.within.cpu())
     between = (axes * share.clamp_min(0).sqrt() @ axes.T).to(mean.device)
-    mesh = mean + model.shape.offsets(draw(len(between)) @ between) + model.shape.centre
+    mesh = model.shape.decode(draw(len(between)) @ between) + model.shape.centre
     components = len(model.texture.basis)
     calm = torch.linspace(0.9, 0.5, components, device=mean.device)  # the late components are mostly misalignment
     texture = model.texture.decode(draw(components) * calm) + mean.new_tensor(_TONE)[:, None, None]

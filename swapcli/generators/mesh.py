@@ -32,9 +32,9 @@ from swapcli.runtime import batch_size
 class Layers:
     """A swap before it is flattened. Pictures are at the crop's resolution."""
 
+    source: Appearance
     scene: Scene
     direction: Tensor  # (B, 3): where the head points
-    source_mesh: Tensor  # (B or 1, 468, 3), facing the camera
     target: Tensor  # in the new face shape
     window: Window  # all that the next three hold
     uv: Tensor  # each pixel's place in the atlas
@@ -132,7 +132,7 @@ class MeshGenerator(Generator[Appearance]):
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
         lighten_only_skin(exposure, opacity * on_mesh, source.tone, light.tone + shift, window)
-        source_mesh = self.model.shape.mean + self.model.shape.offsets(source.shape)
+        source_mesh = self.model.shape.decode(source.shape)
         borrow_from(under, targets.mesh, source_mesh, scene, exposure, opacity, uv, atlas, window)
         visible = put_behind_glasses(under, targets.parts, exposure, window.fine(scene.visible), window)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * visible
@@ -148,7 +148,7 @@ class MeshGenerator(Generator[Appearance]):
             face = face + grain(under, source.resolution / size) * sample(bare, where) * (1 - guessed)
         alpha = resized(alpha, size).clone()
         window.of(alpha).clamp_min_(ramp(opacity, 0, 0.05))
-        return Layers(scene, direction, source_mesh, target, window, uv, face, opacity, alpha, targets.consecutive)
+        return Layers(source, scene, direction, target, window, uv, face, opacity, alpha, targets.consecutive)
 
 
 def _all_skin(parts: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ class Reshaper:
         between = (axes * ramp(share, -0.1, 0.12) @ axes.T).to(identity.device)
 
         # How each gap answers to the code, and the likeliest change of expression that puts the gaps back.
-        wider, narrower = (gaps(model.mean + model.offsets(step * identity), tuple(_HELD)) for step in (0.05, -0.05))
+        wider, narrower = (gaps(model.decode(step * identity), tuple(_HELD)) for step in (0.05, -0.05))
         response = (wider - narrower) / 0.1
         undo = torch.linalg.solve(response.T @ model.within @ response, response.T @ model.within)
         self.transfer = between @ (identity - response * response.new_tensor(list(_HELD.values())) @ undo)
@@ -38,7 +38,7 @@ class Reshaper:
         own, rotation, scale = self.model.encode(targets.mesh)
         if targets.usual is not None:  # one change for a whole clip cannot tremble, and lets every expression through
             own = self.model.encode(targets.usual)[0].mean(0, keepdim=True)
-        shape = mean + self.model.offsets((source.shape - own) @ self.transfer)
+        shape = self.model.decode((source.shape - own) @ self.transfer)
         # Some of a change in shape looks like a turn of the head. Take that part out.
         turn, _ = rigid_fit(shape[:, rigid], mean[rigid])
         shape, direction = shape @ turn.mT @ rotation, rotation[:, 2]

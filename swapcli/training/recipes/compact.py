@@ -16,6 +16,7 @@ from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
 from swapcli.generators.cover import wears_glasses
+from swapcli.generators.harmonise import harmonised
 from swapcli.generators.imaging import blur, grey, ramp
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
@@ -151,7 +152,8 @@ class CompactRecipe(CodedRecipe):
         layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
         with self.geometry():
             correction = correction_of(output, layers.scene)
-            swapped, rebuilt = torch.lerp(targets.image, layers.corrected(correction), layers.alpha).chunk(2)
+            corrected = layers.corrected(harmonised(layers, correction, self.coder.mesh.model))
+            swapped, rebuilt = torch.lerp(targets.image, corrected, layers.alpha).chunk(2)
             disturbance = _disturbance(layers.scene.mesh[: len(swapped)], correction[: len(swapped)])
         real, wanted = targets.image.chunk(2)
         render = torch.lerp(layers.target, layers.face, layers.opacity)[: len(real)]
