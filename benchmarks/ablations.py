@@ -49,8 +49,7 @@ def unretouched(swapper: Swapper) -> Swapper:
     return swapper
 
 
-def unsketched() -> Swapper:
-    swapper = Swapper("transformer")
+def unsketched(swapper: Swapper) -> Swapper:
     swapper.models.generator.sketch.pictures.zero_()
     return swapper
 
@@ -62,7 +61,7 @@ def unrestored() -> Swapper:
 
 
 def plain_render() -> Swapper:
-    swapper = unretouched(Swapper("faceswapper", device="cpu"))
+    swapper = unsketched(unretouched(Swapper("faceswapper", device="cpu")))
     swapper.models.generator.engine = lambda code, target, *_: [torch.zeros_like(target)]
     return swapper
 
@@ -74,7 +73,7 @@ def main(root: str, *files: str) -> None:
         "transformer": Swapper("transformer"),
         "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, not restored": unrestored(),
-        "transformer, not sketched": unsketched(),
+        "transformer, not sketched": unsketched(Swapper("transformer")),
         "transformer, fixed correspondence": unmatched(keep_prior=True),
         "transformer, no correspondence": unmatched(keep_prior=False),
     }.items():
@@ -83,8 +82,9 @@ def main(root: str, *files: str) -> None:
     for name, swapper in {
         "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, not restored": unrestored(),
-        "transformer, not sketched": unsketched(),
+        "transformer, not sketched": unsketched(Swapper("transformer")),
         "faceswapper, not retouched": unretouched(Swapper("faceswapper")),
+        "faceswapper, not sketched": unsketched(Swapper("faceswapper")),
         "plain render of FaceSwapper's code": plain_render(),
     }.items():
         for file in map(Path, files):

@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
-from swapcli import Look, Swapper, VideoOptions, runtime, verify
+from swapcli import Choice, Look, Swapper, VideoOptions, runtime, verify
 from swapcli.evaluation.judges import choose_judge
 from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
@@ -27,7 +27,7 @@ GENERATORS = ["mesh", "transformer", "faceswapper"]
 
 
 def without_the_sketch(monkeypatch):
-    monkeypatch.setattr(Sketch, "__call__", lambda self, layers, correction, wanted: correction)
+    monkeypatch.setattr(Sketch, "amounts", lambda self, layers, correction, traits: 0 * traits)
 
 
 def pixels(path):
@@ -69,8 +69,9 @@ def test_the_retoucher_adds_likeness(generator, likeness, monkeypatch):
     assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.01
 
 
-def test_the_sketch_adds_likeness_for_a_judge_that_had_no_part_in_it(swapper, monkeypatch):
-    transformer, judge = Swapper("transformer", device="cpu"), choose_judge("dlib", runtime.CPU)
+@pytest.mark.parametrize("generator", GENERATORS[1:])
+def test_the_sketch_adds_likeness_for_a_judge_that_had_no_part_in_it(generator, swapper, monkeypatch):
+    compact, judge = Swapper(generator, device="cpu"), choose_judge("dlib", runtime.CPU)
 
     def embedded(path):
         picture, (face,) = swapper.models.read(path)
@@ -78,14 +79,30 @@ def test_the_sketch_adds_likeness_for_a_judge_that_had_no_part_in_it(swapper, mo
 
     def distance(name):
         pairs = enumerate([(SOURCE, TARGET), (TARGET, SOURCE)])
-        swaps = [
-            (source, transformer.swap(source, target, f"{name}{n}.png").job.output) for n, (source, target) in pairs
-        ]
+        swaps = [(source, compact.swap(source, target, f"{name}{n}.png").job.output) for n, (source, target) in pairs]
         return np.mean([np.linalg.norm(embedded(source) - embedded(output)) for source, output in swaps])
 
     sketched = distance("sketched")
     without_the_sketch(monkeypatch)
     assert sketched < distance("plain") - 0.005
+
+
+def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hopper, likeness, monkeypatch):
+    both = Image.fromarray(np.hstack([collins, hopper]))
+    clip = clips.write("in.mkv", [np.array(both)] * 12, "ffv1", "bgr0")
+    swapper, amounts, tries = Swapper(device="cpu"), Sketch.amounts, []
+    choice = Choice(mapping={SOURCE: TARGET, TARGET: SOURCE})
+
+    def likenesses(name):
+        list(swapper.video(None, [clip], name, choice=choice))
+        last = clips.pictures(name)[-1].astype(np.uint8)
+        return np.array([likeness(last, TARGET)[0], likeness(last, SOURCE)[1]])
+
+    monkeypatch.setattr(Sketch, "amounts", lambda *arguments: tries.append(1) or amounts(*arguments))
+    sketched = likenesses("sketched.mkv")
+    assert len(tries) == 2
+    without_the_sketch(monkeypatch)
+    assert (sketched > likenesses("plain.mkv") + 0.01).all()
 
 
 def test_a_shadow_across_the_source_is_restored_and_a_clean_source_is_spared(swapper):
@@ -194,7 +211,7 @@ def test_a_smiling_source_takes_the_line_of_a_closed_mouth(swapper):
 
 
 def test_faceswapper_knows_the_source_as_one_vector():
-    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403)
+    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403 + 240)
 
 
 def test_half_precision_gives_the_same_picture(monkeypatch):
@@ -237,6 +254,8 @@ def test_progressive_starts_untouched_and_grows_more_like_the_source(cli, collin
     cli("progressive", TARGET, "target.png", "--steps", "4", "--generator", generator, "-o", "steps/")
     assert sorted(os.listdir("steps")) == ["1.png", "2.png", "3.png", "4.png"]
     assert np.array_equal(pixels("steps/1.png"), pixels("target.png"))
+    cli("swap", TARGET, "target.png", "--generator", generator, "-o", "swap.png")
+    assert np.abs(pixels("steps/4.png") - pixels("swap.png")).max() <= 1
     assert np.diff([likeness(f"steps/{n}.png", TARGET)[0] for n in range(1, 5)]).min() > 0
 
 

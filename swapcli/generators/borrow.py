@@ -12,6 +12,7 @@ from swapcli.generators.window import Window
 from swapcli.resample import resized, sample
 
 _GRID = 64
+_SHOWS_STEPS = 320  # a crop size
 
 
 def _edge_of_nose(scene: Scene) -> Tensor:
@@ -38,8 +39,10 @@ def borrow_from(
     own_gaps = gaps(mesh)[..., None, None]
     lids = ramp(own_gaps[:, 1:3], 0.06, 0.035)
     lips = ramp(gaps(source_mesh)[:, :1, None, None] - own_gaps[:, :1], 0.03, 0.1)
+    # Between closed lips the atlas jumps, which in a large picture makes a staircase.
+    closed = ramp(own_gaps[:, :1], 0.04, 0.02) * (window.size > _SHOWS_STEPS)
     edge = _edge_of_nose(scene)
-    if not (lids.any() or lips.any() or edge.any()):
+    if not (lids.any() or lips.any() or closed.any() or edge.any()):
         return
     skin = ramp(sample(atlas.depth("openings", 256), window.coarse(uv, _GRID)), 0.005, -0.03)
     change = window.coarse(exposure, _GRID) - to_exposure(window.coarse(target, _GRID).clamp(0, 1))
@@ -54,9 +57,10 @@ def borrow_from(
         depth = sample(atlas.depth("eyes", 256), uv[rows])
         borrow(rows, shut * ramp(depth, -0.11, -0.05))
         opacity[rows] *= 1 - shut * ramp(depth, -0.055, -0.02)
-    if lips.any():  # only their inner edge: any more would bring the target's moustache
+    if lips.any() or closed.any():  # only their inner edge: any more would bring the target's moustache
         rows = window.band(0.64, 0.9)
-        borrow(rows, lips * ramp(sample(atlas.depth("mouth", 256), uv[rows]), -0.1, -0.04))
+        depth = sample(atlas.depth("mouth", 256), uv[rows])
+        borrow(rows, (lips * ramp(depth, -0.1, -0.04)).maximum(closed * ramp(depth, -0.065, -0.025)))
     if edge.any():
         rows = window.band(0.35, 0.8)
         borrow(rows, window.fine(edge)[rows])

@@ -1,10 +1,9 @@
 """Carrying texture between photos that were graded differently. Maps are exposures; grades are matrices (B, 3, 3)."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.generators.imaging import average, grey, ramp, spread
+from swapcli.generators.imaging import average, grey, hinge, ramp, spread
 from swapcli.generators.window import Window
 
 _USUAL_CONTRAST = 0.5  # the spread of skin's brightness in a portrait
@@ -54,5 +53,5 @@ def lighten_only_skin(face: Tensor, skin: Tensor, own_tone: Tensor, tone: Tensor
     stretch = ((grey(tone) - _BLACK) / (grey(own_tone) - _BLACK).clamp_min(0.5)).clamp(0.9, 2)
     bright = grey(face)
     above = bright - window.fine(spread(window.coarse(bright, _GRID), window.coarse(skin, _GRID), 0.15))
-    blacks, gloss = F.softplus(-above - 0.3, 5), F.softplus(above - 0.15, 5)
+    blacks, gloss = hinge(-0.3 - above, 0.55), hinge(above - 0.15, 0.55)
     face -= blacks * (1.1 * stretch - 1).relu() + gloss * (1 - 1 / stretch).relu()

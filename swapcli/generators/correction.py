@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.generators.colour import saturation
+from swapcli.generators.detail import grain
 from swapcli.generators.imaging import blur, exposure_slope, grey, pixel_grid, ramp, to_exposure
 from swapcli.generators.scene import Scene
 from swapcli.generators.window import Window
@@ -22,6 +23,7 @@ SIZE = 128
 WINDOW = np.s_[..., 28:124, 16:112]  # the part of that crop which the networks see
 _AROUND = (16, 16, 28, 4)
 _MOST_FLOW = 0.05
+_PORES, _SHOWS_PORES = 160, 320  # crop sizes: pores are finer than the first, and show above the second
 _TINT = 0.3  # colour counts for less than brightness, since a stain shows more than a shadow
 
 
@@ -61,7 +63,10 @@ class Correction:
         less, more = gate.clamp_max(0), gate.clamp_min(0)
         change = torch.cat([1 + less, exposure * exposure_slope(broad) - less * broad + more * grey(small - broad)], 1)
         change = window.fine(change)
-        return torch.addcmul(change[:, 1:], change[:, :1], face)
+        shaded = torch.addcmul(change[:, 1:], change[:, :1], face)
+        if window.size > _SHOWS_PORES:  # the network never saw them, and without them skin looks like wax
+            shaded.addcmul_(1 - change[:, :1], grain(face, _PORES / window.size))
+        return shaded
 
 
 @cache

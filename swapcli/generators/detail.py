@@ -4,10 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from swapcli.generators.imaging import average, blur, grey, ramp, spread
+from swapcli.generators.imaging import average, blur, grey, hinge, ramp, spread
 from swapcli.generators.window import Window
 from swapcli.resample import resized
 
@@ -46,7 +45,7 @@ def softened(face: Tensor, target: Tensor, opacity: Tensor, window: Window, movi
     blotches = tints - spread(tints, weight, 0.25, doubt=1e-3)
     excess = (1 - gain(grey(blotches.abs()), weight[: len(face)]).mul(1.3).clamp_max(1)) * blotches[: len(face)]
     # Nothing in a hazy picture is darker than its black.
-    haze = F.softplus(small.amin((2, 3), keepdim=True) - (broad + finest * own), 30)
+    haze = hinge(small.amin((2, 3), keepdim=True) - (broad + finest * own), 0.09)
     return window.fine(broad + haze - resized(excess, _GRID)).addcmul_(bright, finest - 1).add_(face)
 
 

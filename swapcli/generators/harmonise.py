@@ -6,13 +6,12 @@ The networks are paid for likeness, so they keep the source's smile lines and li
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces.pose import gaps
 from swapcli.generators.correction import SIZE, Correction
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
-from swapcli.generators.imaging import average, blur, grey, ramp, spread, to_exposure
+from swapcli.generators.imaging import average, blur, grey, hinge, ramp, spread, to_exposure
 from swapcli.generators.mesh import Layers
 from swapcli.resample import resized, sample
 
@@ -69,7 +68,7 @@ def _lines(bright: Tensor, layers: Layers) -> Tensor:
 def _glare(ours: Tensor, layers: Layers, model: FaceModel) -> Tensor:
     """Gloss and pale lips tell a recogniser of a dark face. On a pale one they look like oil and like teeth."""
     lips = ramp(sample(model.atlas.depth("mouth", _GRID), layers.uv), -0.2, -0.12)
-    return F.softplus(blur(ours, 0.012) - _broad(ours, layers.opacity * (1 - lips)) - _PALEST, 10)
+    return hinge(blur(ours, 0.012) - _broad(ours, layers.opacity * (1 - lips)) - _PALEST, 0.28)
 
 
 def _shadows(ours: Tensor, theirs: Tensor, layers: Layers, model: FaceModel) -> Tensor:
@@ -82,4 +81,4 @@ def _shadows(ours: Tensor, theirs: Tensor, layers: Layers, model: FaceModel) -> 
     side_lit = ramp(average(sided.square(), both).sqrt(), 0.3, 0.55)
     lacking = spread(sided - (ours - ours.flip(3)) / 2, both, 0.035, doubt=0.15).clamp_max(0)
     inner = ramp(model.atlas.depth("face", _GRID), 0, 0.1)
-    return sample(1.3 * lacking * ramp(sided, 0.15, -0.15) * inner * side_lit, layers.uv)
+    return sample(lacking * ramp(sided, 0.15, -0.15) * inner * side_lit, layers.uv)

@@ -61,6 +61,12 @@ def ramp(values: Tensor, start: float, end: float) -> Tensor:
     return (t * -2).add_(3).mul_(t).mul_(t)
 
 
+def hinge(values: Tensor, width: float) -> Tensor:
+    """ReLU, rounded within `width` of its corner. Several times as fast as softplus."""
+    bend = (values + width).clamp_(0, 2 * width)
+    return (values - width).relu_().addcmul(bend, bend, value=0.25 / width)
+
+
 def grey(colour: Tensor) -> Tensor:
     red, green, blue = colour.split(1, 1)  # twice as fast as `mean`
     return (red + green).add_(blue).mul_(1 / 3)

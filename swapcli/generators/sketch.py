@@ -22,7 +22,7 @@ from swapcli.resample import resized, sample
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
 
-_STRIDES = (1.2, 0.92, 0.64)  # along the gradient, in standard deviations
+_STRIDES = (1.2, 1.0, 0.7, 0.4)  # along the gradient, in standard deviations
 _MOMENTUM = 0.6
 _ADDED = 0.3  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are

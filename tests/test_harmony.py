@@ -1,0 +1,94 @@
+"""Whatever a network paints, the target's smile lines, shut lids and shadows show on the new face."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from swapcli import Look
+from swapcli.examples import SOURCE, TARGET
+from swapcli.faces.topology import LEFT_EYE, RIGHT_EYE
+from swapcli.generators.correction import correction_of
+from swapcli.generators.harmonise import harmonised, with_shut_lids
+from swapcli.generators.imaging import average, blur, grey, pixel_grid
+from swapcli.generators.view import shown
+from swapcli.resample import sample
+from swapcli.runtime import CPU
+
+
+@pytest.fixture(scope="module")
+def faces(swapper):
+    """A smiling one, and a serious one."""
+    return [
+        swapper.models.crop(picture.pixels, face) for picture, (face,) in map(swapper.models.read, (SOURCE, TARGET))
+    ]
+
+
+@pytest.fixture(scope="module")
+def mesh(swapper):
+    return swapper.models.generator
+
+
+def drafted(mesh, source, target, output=0.0):
+    layers = mesh.layers(mesh.identify([source]), shown(target), Look())
+    return layers, correction_of(torch.zeros(1, 6, 96, 96) + output, layers.scene)
+
+
+def inside(mesh, layers, region, margin=0):
+    return (sample(mesh.model.atlas.depth(region, 128), layers.uv) > margin) * layers.scene.on_mesh
+
+
+def error(layers, correction, where):
+    """In all but the broad light."""
+    difference = grey(layers.corrected(correction) - layers.target)
+    return average((difference - average(difference, where)).square(), where).sqrt()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_smile_lines_come_and_go_with_the_targets_smile(mesh, faces, order):
+    layers, draft = drafted(mesh, *faces[::order])
+    finished, folds = harmonised(layers, draft, mesh.model), inside(mesh, layers, "folds", 0.03)
+
+    def lines_apart(correction):
+        difference = grey(layers.corrected(correction) - layers.target)
+        return average((difference - blur(difference, 0.08)).square(), folds).sqrt()
+
+    assert lines_apart(finished) < 0.8 * lines_apart(draft)
+
+
+def test_a_face_with_the_targets_smile_and_even_light_is_left_alone(mesh, faces):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    assert (layers.corrected(harmonised(layers, draft, mesh.model)) - layers.corrected(draft)).abs().max() < 0.02
+
+
+def test_a_hard_shadow_keeps_its_edge(mesh, faces):
+    face = faces[0]
+    beside = pixel_grid(face.size, CPU)[:, :1] - face.mesh[0, 4, 0]
+    layers, draft = drafted(mesh, face, replace(face, image=face.image * torch.where(beside > 0, 0.3, 1)))
+    shade = ((layers.uv[:, :1] - 0.1).abs().lt(0.06) & layers.uv[:, 1:].abs().lt(0.2)).float()
+    finished = harmonised(layers, draft, mesh.model)
+    before, after = (average(grey(layers.corrected(each) - layers.target), shade) for each in (draft, finished))
+    assert after.abs() < 0.6 * before
+
+
+def test_painted_gloss_is_taken_back(mesh, faces):
+    layers, draft = drafted(mesh, faces[1], faces[1])
+    lips = inside(mesh, layers, "mouth", -0.08)
+    glossy = draft.brightened(2 * lips)
+    added = [average(grey(each.shading[:, 1:]), lips) for each in (harmonised(layers, glossy, mesh.model), glossy)]
+    assert 0 < added[0] < 0.7 * added[1]
+
+
+def test_nothing_is_painted_on_shut_lids(mesh, faces):
+    source, target = faces
+    points = target.mesh.clone()
+    for upper, lower in (LEFT_EYE, RIGHT_EYE):
+        points[:, list(upper)] = points[:, list(lower)] - torch.tensor([0, 0.004, 0])
+    stripes = torch.zeros(1, 6, 96, 96)
+    stripes[:, 3:] = torch.arange(96).sin()
+    layers, draft = drafted(mesh, source, replace(target, mesh=points), stripes)
+    lids = inside(mesh, layers, "lids", 0.02)
+    assert error(layers, with_shut_lids(layers, draft, mesh.model), lids) < 0.6 * error(layers, draft, lids)
+
+    layers, draft = drafted(mesh, source, target, stripes)
+    assert with_shut_lids(layers, draft, mesh.model) is draft
