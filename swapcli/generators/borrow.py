@@ -40,7 +40,7 @@ def borrow_from(
     lids = ramp(own_gaps[:, 1:3], 0.06, 0.035)
     lips = ramp(gaps(source_mesh)[:, :1, None, None] - own_gaps[:, :1], 0.03, 0.1)
     # Between closed lips the atlas jumps, which in a large picture makes a staircase.
-    closed = ramp(own_gaps[:, :1], 0.04, 0.02) * (window.size > _SHOWS_STEPS)
+    closed = ramp(own_gaps[:, :1], 0.02, 0.01) * (window.size > _SHOWS_STEPS)
     edge = _edge_of_nose(scene)
     if not (lids.any() or lips.any() or closed.any() or edge.any()):
         return
@@ -60,7 +60,7 @@ def borrow_from(
     if lips.any() or closed.any():  # only their inner edge: any more would bring the target's moustache
         rows = window.band(0.64, 0.9)
         depth = sample(atlas.depth("mouth", 256), uv[rows])
-        borrow(rows, (lips * ramp(depth, -0.1, -0.04)).maximum(closed * ramp(depth, -0.065, -0.025)))
+        borrow(rows, (lips * ramp(depth, -0.1, -0.04)).maximum(closed * ramp(depth, -0.04, -0.015)))
     if edge.any():
         rows = window.band(0.35, 0.8)
         borrow(rows, window.fine(edge)[rows])
