@@ -51,6 +51,7 @@ def unretouched(swapper: Swapper) -> Swapper:
 
 def unsketched(swapper: Swapper) -> Swapper:
     swapper.models.generator.sketch.pictures.zero_()
+    swapper.models.generator.sketch.strokes.zero_()
     return swapper
 
 

@@ -27,7 +27,7 @@ GENERATORS = ["mesh", "transformer", "faceswapper"]
 
 
 def without_the_sketch(monkeypatch):
-    monkeypatch.setattr(Sketch, "amounts", lambda self, layers, correction, traits: 0 * traits)
+    monkeypatch.setattr(Sketch, "__call__", lambda *_: torch.zeros(1, 3, 2, 2))
 
 
 def pixels(path):
@@ -90,7 +90,7 @@ def test_the_sketch_adds_likeness_for_a_judge_that_had_no_part_in_it(generator, 
 def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hopper, likeness, monkeypatch):
     both = Image.fromarray(np.hstack([collins, hopper]))
     clip = clips.write("in.mkv", [np.array(both)] * 12, "ffv1", "bgr0")
-    swapper, amounts, tries = Swapper(device="cpu"), Sketch.amounts, []
+    swapper, sketch, tries = Swapper(device="cpu"), Sketch.__call__, []
     choice = Choice(mapping={SOURCE: TARGET, TARGET: SOURCE})
 
     def likenesses(name):
@@ -98,7 +98,7 @@ def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hop
         last = clips.pictures(name)[-1].astype(np.uint8)
         return np.array([likeness(last, TARGET)[0], likeness(last, SOURCE)[1]])
 
-    monkeypatch.setattr(Sketch, "amounts", lambda *arguments: tries.append(1) or amounts(*arguments))
+    monkeypatch.setattr(Sketch, "__call__", lambda *arguments: tries.append(1) or sketch(*arguments))
     sketched = likenesses("sketched.mkv")
     assert len(tries) == 2
     without_the_sketch(monkeypatch)

@@ -15,6 +15,7 @@ from swapcli.generators.harmonise import harmonised, with_shut_lids
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.retouch import Retouch
 from swapcli.generators.sketch import Sketch
+from swapcli.resample import sample
 
 
 class Draft(NamedTuple):
@@ -39,12 +40,12 @@ class CompactGenerator(Generator[Identity]):
         return draft._replace(correction=harmonised(draft.layers, draft.correction, self.mesh.model))
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
-        """The sketch's amounts. Given as other targets' `rehearsed`, they spare those the witness."""
+        """The sketch for these targets. Given as others' `rehearsed`, it spares those the witness."""
         draft = self._harmonised(identity, targets, look)
-        return self.sketch.amounts(draft.layers, draft.correction, draft.traits)
+        return self.sketch(draft.layers, draft.correction, draft.traits)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
         appearance, shaved, look, layers, correction, traits = self._harmonised(identity, targets, look)
-        amounts = self.sketch.amounts(layers, correction, traits) if targets.rehearsed is None else targets.rehearsed
-        correction = correction.brightened(self.sketch.drawn(amounts, layers.uv))
+        drawn = self.sketch(layers, correction, traits) if targets.rehearsed is None else targets.rehearsed
+        correction = correction.brightened(sample(drawn, layers.uv))
         return self.mesh.draw(appearance, shaved, look, with_shut_lids(layers, correction, self.mesh.model))

@@ -60,8 +60,8 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     crops = {index: photos.models.crop(picture.pixels, faces[index]) for index in chosen}
     if isinstance(generator := photos.models.generator, CompactGenerator):  # every step takes the last one's sketch
         for index, source in chosen.items():
-            amounts = generator.rehearse(photos.sources.identity(source), crops[index], photos.look)
-            crops[index] = replace(crops[index], rehearsed=amounts)
+            drawn = generator.rehearse(photos.sources.identity(source), crops[index], photos.look)
+            crops[index] = replace(crops[index], rehearsed=drawn)
     main = max((faces[index] for index in chosen), key=lambda face: face.size)
 
     even = generator.even_strengths

@@ -47,6 +47,6 @@ def rehearsed(roles: list[Role], survey: Survey, frames: Iterable[Frame], render
         return place, generator.rehearse(renderer.sources.identity(roles[place].source), crops, renderer.look)
 
     tries: list[list[Tensor]] = [[] for _ in roles]
-    for place, amounts in in_parallel(rehearse, samples()):
-        tries[place].append(amounts)
+    for place, drawn in in_parallel(rehearse, samples()):
+        tries[place].append(drawn)
     return [replace(role, rehearsed=torch.stack(own).mean(0)) for role, own in zip(roles, tries, strict=True)]
