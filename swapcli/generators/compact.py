@@ -45,7 +45,8 @@ class CompactGenerator(Generator[Identity]):
         return self.sketch(draft.layers, draft.correction, draft.traits)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
-        appearance, shaved, look, layers, correction, traits = self._harmonised(identity, targets, look)
+        appearance, shaved, drawn_as, layers, correction, traits = self._harmonised(identity, targets, look)
         drawn = self.sketch(layers, correction, traits) if targets.rehearsed is None else targets.rehearsed
-        correction = correction.brightened(sample(drawn, layers.uv))
-        return self.mesh.draw(appearance, shaved, look, with_shut_lids(layers, correction, self.mesh.model))
+        # It comes late, because the last part of the way gains little otherwise.
+        correction = correction.brightened(sample(drawn * look.strength**4, layers.uv))
+        return self.mesh.draw(appearance, shaved, drawn_as, with_shut_lids(layers, correction, self.mesh.model))

@@ -46,7 +46,7 @@ class Coder:
 class CompactFaceSwapper(CompactGenerator[Tensor]):
     """Its identity is the code that the network reads, and after it the traits for the sketch."""
 
-    even_strengths = (0, 0.49, 0.57, 0.63, 0.68, 0.73, 0.79, 1)
+    even_strengths = (0, 0.5, 0.59, 0.64, 0.69, 0.74, 0.79, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)
