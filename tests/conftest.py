@@ -46,6 +46,13 @@ def swapper():
 
 
 @pytest.fixture(scope="session")
+def faces(swapper):
+    """Crops of the example pair: one that smiles, and a serious one in glasses."""
+    found = map(swapper.models.read, (examples.SOURCE, examples.TARGET))
+    return [swapper.models.crop(picture.pixels, face) for picture, (face,) in found]
+
+
+@pytest.fixture(scope="session")
 def hopper():
     return Image.open(examples.TARGET).convert("RGB").crop((100, 20, 420, 404)).resize((200, 240))
 

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from swapcli import Look
-from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.topology import LEFT_EYE, RIGHT_EYE
 from swapcli.generators.correction import correction_of
 from swapcli.generators.harmonise import harmonised, with_shut_lids
@@ -14,14 +13,6 @@ from swapcli.generators.imaging import average, blur, grey, pixel_grid
 from swapcli.generators.view import shown
 from swapcli.resample import sample
 from swapcli.runtime import CPU
-
-
-@pytest.fixture(scope="module")
-def faces(swapper):
-    """A smiling one, and a serious one."""
-    return [
-        swapper.models.crop(picture.pixels, face) for picture, (face,) in map(swapper.models.read, (SOURCE, TARGET))
-    ]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swapcli import Look, Swapper
-from swapcli.examples import SOURCE, TARGET
 from swapcli.generators.appearance import unwrap
 from swapcli.generators.glasses import put_behind_glasses
 from swapcli.generators.imaging import grey, pixel_grid, to_exposure
@@ -18,14 +17,6 @@ from swapcli.generators.window import Window
 from swapcli.networks.parser import Part
 from swapcli.resample import resized, sample
 from swapcli.runtime import CPU
-
-
-@pytest.fixture(scope="module")
-def faces(swapper):
-    """One with no glasses, and one with."""
-    return [
-        swapper.models.crop(picture.pixels, face) for picture, (face,) in map(swapper.models.read, (SOURCE, TARGET))
-    ]
 
 
 @pytest.fixture(scope="module")
