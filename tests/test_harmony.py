@@ -47,6 +47,15 @@ def test_smile_lines_come_and_go_with_the_targets_smile(mesh, faces, order):
     assert lines_apart(finished) < 0.8 * lines_apart(draft)
 
 
+def test_a_beard_is_not_taken_for_smile_lines(mesh, faces):
+    smiling, serious = faces
+    below_lips = pixel_grid(smiling.size, CPU)[:, 1:] > smiling.mesh[0, 13, 1]
+    whiskers = 0.3 * torch.rand(below_lips.shape, generator=torch.Generator().manual_seed(0))
+    layers, draft = drafted(mesh, replace(smiling, image=torch.where(below_lips, whiskers, smiling.image)), serious)
+    change = layers.corrected(harmonised(layers, draft, mesh.model)) - layers.corrected(draft)
+    assert average(change.abs(), inside(mesh, layers, "folds")).max() < 0.005
+
+
 def test_a_face_with_the_targets_smile_and_even_light_is_left_alone(mesh, faces):
     layers, draft = drafted(mesh, faces[0], faces[0])
     assert (layers.corrected(harmonised(layers, draft, mesh.model)) - layers.corrected(draft)).abs().max() < 0.02

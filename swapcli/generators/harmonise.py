@@ -13,6 +13,7 @@ from swapcli.generators.correction import SIZE, Correction
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
 from swapcli.generators.imaging import average, blur, grey, hinge, ramp, spread, to_exposure
 from swapcli.generators.mesh import Layers
+from swapcli.generators.shave import beard_of
 from swapcli.resample import resized, sample
 
 _GRID = 64
@@ -24,6 +25,8 @@ _PALEST = 0.3  # over the skin nearby
 def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
     wider = _smile(layers.scene.mesh) - _smile(model.shape.decode(layers.source.shape))
     folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
+    if folds.any():
+        folds = folds * ramp(beard_of(layers.source, model), 0.95, 0.55)  # a beard would be shaded away with the lines
     gate, exposure = correction.shading.split((1, 3), 1)
     if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
         gate = gate.clamp_max(0)

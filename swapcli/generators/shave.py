@@ -26,14 +26,19 @@ def shaved_like(source: Appearance, targets: Crops, model: FaceModel, strength: 
     beard = _beard(exposure, sample(_skin(ends), coarse) * ramp(model.facing(coarse), 0, 0.3), model)
     amount = ramp(beard, 0.75, 1.25) * strength
     if amount.any():
-        texture = source.seen_from(source.direction[:, 0], _FINE) + source.tone
-        own = _beard(texture, torch.ones_like(coarse[:, :1]), model)
+        own = beard_of(source, model)
         amount = amount * ramp(beard.clamp_max(2) - own, 0.3, 0.9)  # one full beard goes with any other
     if not amount.any():
         return targets
     wanted, where = _bare_jaw(targets)
     where = resized(where * stretched(amount, len(targets)), targets.size)
     return replace(targets, image=torch.lerp(targets.image, resized(wanted, targets.size), where))
+
+
+def beard_of(source: Appearance, model: FaceModel) -> Tensor:
+    """(B, 1, 1, 1). Stubble scores about 1."""
+    texture = source.seen_from(source.direction[:, 0], _FINE) + source.tone
+    return _beard(texture, texture.new_ones(1, 1, _GRID, _GRID), model)
 
 
 def _skin(crops: Crops) -> Tensor:

@@ -23,7 +23,7 @@ from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
 
 GRID = 64  # in the atlas
-_STRIDES = (2.5, 2.1, 1.5, 0.85)  # along the gradient: the length of each step's exposure map
+_STRIDES = (1.8, 1.5, 1.05, 0.6)  # along the gradient: the length of each step's exposure map
 _MOMENTUM = 0.6
 _ADDED = 0.3  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
