@@ -38,7 +38,9 @@ def shaved_like(source: Appearance, targets: Crops, model: FaceModel, strength: 
 def beard_of(source: Appearance, model: FaceModel) -> Tensor:
     """(B, 1, 1, 1). Stubble scores about 1."""
     texture = source.seen_from(source.direction[:, 0], _FINE) + source.tone
-    return _beard(texture, texture.new_ones(1, 1, _GRID, _GRID), model)
+    # Cheeks that are guessed behind glasses are smooth, and beside them a wrinkled chin would pass for a beard.
+    guessed = texture.new_zeros(1, 1, _GRID, _GRID) if source.guessed is None else resized(source.guessed, _GRID)
+    return _beard(texture, ramp(guessed, 0.3, 0), model)
 
 
 def _skin(crops: Crops) -> Tensor:
