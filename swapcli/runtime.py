@@ -1,5 +1,7 @@
 """The one place that knows devices, precision, engines and threads."""
 
+import ctypes
+import platform
 import re
 import threading
 import warnings
@@ -136,6 +138,12 @@ class Engine:
                     )
             self.session = self.session or onnx_session(path)
         return self.session
+
+
+def release_memory() -> None:
+    """glibc keeps what a thread has freed for that thread alone, so each stage of a job would add to the peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:

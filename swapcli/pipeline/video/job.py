@@ -32,7 +32,7 @@ from swapcli.pipeline.video.script import Cue, cues_for
 from swapcli.pipeline.video.survey import Survey
 from swapcli.pipeline.video.workspace import workspace
 from swapcli.progress import log, progress
-from swapcli.runtime import in_parallel
+from swapcli.runtime import in_parallel, release_memory
 
 PART = 270  # frames that an interruption can lose
 _GLIMPSES = (0.1, 0.35, 0.6, 0.85)
@@ -128,6 +128,7 @@ class Videos:
             survey = Survey(database, clip)
             survey.take(self.models, clip.frames(), self.choice.needs_every_face)
             roles = self._cast(survey, clip.frames())
+            release_memory()
             database.executescript(
                 "CREATE TABLE IF NOT EXISTS events (frame, person, what); CREATE TABLE IF NOT EXISTS parts (frames)"
             )
