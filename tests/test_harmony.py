@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from swapcli import Look
+from swapcli.faces.pose import lid_gaps
 from swapcli.faces.topology import LEFT_EYE, RIGHT_EYE
 from swapcli.generators.correction import correction_of
 from swapcli.generators.harmonise import harmonised, with_shut_lids
@@ -79,14 +80,42 @@ def test_painted_gloss_is_taken_back(mesh, faces):
     assert 0 < added[0] < 0.7 * added[1]
 
 
+def test_a_turned_heads_outer_cheek_has_the_targets_shading(mesh, faces):
+    layers, draft = drafted(mesh, faces[1], faces[0], torch.tensor([0, 0, 0, 0.5, 0.5, 0.5])[:, None, None])
+    turned = replace(layers, direction=torch.tensor([[0.7, 0, 0.7]]))
+    across, down = layers.uv.split(1, 1)
+    cheek = inside(mesh, layers, "face", 0.05) * (across.abs() > 0.7) * (down > 0) * (down < 0.3)
+
+    def apart(layers, side):
+        swap = layers.corrected(harmonised(layers, draft, mesh.model))
+        return average(blur(grey(swap - layers.target), 0.025).abs(), cheek * (across * side > 0))
+
+    assert apart(turned, 1) < 0.5 * apart(layers, 1)
+    assert apart(turned, -1) == pytest.approx(apart(layers, -1), abs=1e-3)
+
+
+def shut(points, *eyes):
+    points = points.clone()
+    for upper, lower in eyes:
+        points[:, list(upper)] = points[:, list(lower)] - torch.tensor([0, 0.004, 0])
+    return points
+
+
+def test_the_far_eye_shuts_with_the_near_one_but_a_frontal_face_may_wink(faces):
+    winking = shut(faces[0].mesh, LEFT_EYE)
+    left, right = lid_gaps(winking)[0]
+    assert left < 0.02 < 0.06 < right
+    for side, both_shut in ((1, True), (-1, False)):
+        turned = winking.clone()
+        turned[..., 2] += side * 0.8 * turned[..., 0]
+        assert bool(lid_gaps(turned).max() < 0.02) is both_shut
+
+
 def test_nothing_is_painted_on_shut_lids(mesh, faces):
     source, target = faces
-    points = target.mesh.clone()
-    for upper, lower in (LEFT_EYE, RIGHT_EYE):
-        points[:, list(upper)] = points[:, list(lower)] - torch.tensor([0, 0.004, 0])
     stripes = torch.zeros(1, 6, 96, 96)
     stripes[:, 3:] = torch.arange(96).sin()
-    layers, draft = drafted(mesh, source, replace(target, mesh=points), stripes)
+    layers, draft = drafted(mesh, source, replace(target, mesh=shut(target.mesh, LEFT_EYE, RIGHT_EYE)), stripes)
     lids = inside(mesh, layers, "lids", 0.02)
     assert error(layers, with_shut_lids(layers, draft, mesh.model), lids) < 0.6 * error(layers, draft, lids)
 

@@ -21,3 +21,11 @@ def gaps(mesh: Tensor, pairs: tuple[tuple[int, int], ...] = GAPS) -> Tensor:
     ends = mesh[:, torch.tensor([*pairs, EYE_CORNERS], device=mesh.device), :2]
     lengths = (ends[:, :, 0] - ends[:, :, 1]).norm(dim=2)
     return lengths[:, :-1] / lengths[:, -1:]
+
+
+def lid_gaps(mesh: Tensor) -> Tensor:
+    """(B, 2). The mesh reads a turned head's far eye as open even when it is shut, so that one follows the near eye."""
+    own, corners = gaps(mesh)[:, 1:3], mesh[:, list(EYE_CORNERS)]
+    across = corners - corners.flip(1)
+    far = ((across[..., 2] / across.norm(dim=2) - 0.2) / 0.15).clamp(0, 1)
+    return torch.lerp(own, own.amin(1, keepdim=True), far)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from swapcli.faces.pose import gaps
+from swapcli.faces.pose import gaps, lid_gaps
 from swapcli.generators.atlas import Atlas
 from swapcli.generators.eyes import EYE_BAND
 from swapcli.generators.imaging import blur, ramp, spread, to_exposure
@@ -36,11 +36,10 @@ def borrow_from(
     window: Window,
 ) -> None:
     """Change the new face's `exposure` and `opacity` in place. `uv` is each pixel's place in the atlas."""
-    own_gaps = gaps(mesh)[..., None, None]
-    lids = ramp(own_gaps[:, 1:3], 0.06, 0.035)
-    lips = ramp(gaps(source_mesh)[:, :1, None, None] - own_gaps[:, :1], 0.03, 0.1)
+    lids, parted = ramp(lid_gaps(mesh)[..., None, None], 0.06, 0.035), gaps(mesh)[:, :1, None, None]
+    lips = ramp(gaps(source_mesh)[:, :1, None, None] - parted, 0.03, 0.1)
     # Between closed lips the atlas jumps, which in a large picture makes a staircase.
-    closed = ramp(own_gaps[:, :1], 0.02, 0.01) * (window.size > _SHOWS_STEPS)
+    closed = ramp(parted, 0.02, 0.01) * (window.size > _SHOWS_STEPS)
     edge = _edge_of_nose(scene)
     if not (lids.any() or lips.any() or closed.any() or edge.any()):
         return

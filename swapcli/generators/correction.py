@@ -56,7 +56,7 @@ class Correction:
     def shaded(self, face: Tensor, window: Window) -> Tensor:
         gate, exposure = self.shading.split((1, 3), 1)
         small = window.coarse(face, SIZE)
-        broad = blur(small, 0.025).clamp(0, 1)
+        broad = broad_of(small)
         nose_and_cheeks = to_exposure(broad[..., 68:84, 48:80].mean((2, 3), keepdim=True))
         exposure = torch.lerp(grey(exposure), exposure, saturation(nose_and_cheeks))  # black and white stays so
         # The gate can smooth away any detail, but strengthens only what the network saw, and only its brightness.
@@ -67,6 +67,11 @@ class Correction:
         if window.size > _SHOWS_PORES:  # the network never saw them, and without them skin looks like wax
             shaded.addcmul_(1 - change[:, :1], grain(face, _PORES / window.size))
         return shaded
+
+
+def broad_of(face: Tensor) -> Tensor:
+    """What the gate leaves of a face at 128 px, and what the exposure acts on."""
+    return blur(face, 0.025).clamp(0, 1)
 
 
 @cache

@@ -8,10 +8,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from swapcli.faces.pose import gaps
-from swapcli.generators.correction import SIZE, Correction
+from swapcli.faces.pose import gaps, lid_gaps
+from swapcli.generators.correction import SIZE, Correction, broad_of
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
-from swapcli.generators.imaging import average, blur, grey, hinge, ramp, spread, to_exposure
+from swapcli.generators.imaging import average, blur, exposure_slope, grey, hinge, pixel_grid, ramp, spread, to_exposure
 from swapcli.generators.mesh import Layers
 from swapcli.generators.shave import beard_of
 from swapcli.resample import resized, sample
@@ -25,23 +25,31 @@ _PALEST = 0.3  # over the skin nearby
 def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
     wider = _smile(layers.scene.mesh) - _smile(model.shape.decode(layers.source.shape))
     folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
-    if folds.any():
-        folds = folds * ramp(beard_of(layers.source, model), 0.95, 0.55)  # a beard would be shaded away with the lines
-    gate, exposure = correction.shading.split((1, 3), 1)
+    flank = _flank(layers, model)
+    if folds.any() or flank.any():
+        beard = ramp(beard_of(layers.source, model), 0.55, 0.95)  # it would be shaded away
+        folds, flank = folds * (1 - beard), flank * (1 - beard * ramp(layers.uv[:, 1:], -0.1, 0.2))
+    gate, exposure = (correction.shading * (1 - flank)).split((1, 3), 1)  # there, a network draws a second outline
     if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
         gate = gate.clamp_max(0)
-    gate = gate - (gate + 1) * folds * (0.8 * (wider < 0))  # the source's lines are too fine to be shaded away
+    # The source's lines, and its streaks on the flank, are too fine to be shaded away.
+    gate = gate - (gate + 1) * flank.maximum(folds * (0.8 * (wider < 0)))
     correction = replace(correction, shading=torch.cat([gate, exposure], 1))
-    ours, theirs = _brightness(correction.shaded(layers.face, layers.window)), _brightness(layers.target)
+    swap = correction.shaded(layers.face, layers.window)
+    ours, theirs = _brightness(swap), _brightness(layers.target)
     # Dark lines by a serious mouth are a moustache or a hair.
     lines = (_lines(theirs, layers).maximum(torch.where(wider > 0, -_DEEPEST, -0.12)) - _lines(ours, layers)) * folds
     glare = _glare(ours, layers, model).minimum(grey(exposure).relu())
-    return correction.brightened(lines - glare + _shadows(ours + lines, theirs, layers, model))
+    change = lines - glare + _shadows(ours + lines, theirs, layers, model)
+    if flank.any():  # only blurred, so that no mole or scar of the target's comes through
+        lacking = spread(layers.target - swap, layers.opacity, 0.025, doubt=1e-3)
+        change = change + flank * (lacking / exposure_slope(broad_of(layers.face)) - change)
+    return correction.brightened(change)
 
 
 def with_shut_lids(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
     """Nothing of an open eye may be painted on them. A blink is too quick for a video's key frames."""
-    shut = ramp(gaps(layers.scene.mesh)[:, 1:3].mean(1), 0.06, 0.04)[:, None, None, None]
+    shut = ramp(lid_gaps(layers.scene.mesh).mean(1), 0.06, 0.04)[:, None, None, None]
     if layers.moving or not shut.any():
         return correction
     lids = ramp(sample(model.atlas.depth("lids", _GRID), layers.uv), -0.05, 0.02) * shut
@@ -52,6 +60,15 @@ def with_shut_lids(layers: Layers, correction: Correction, model: FaceModel) -> 
 
 def _smile(mesh: Tensor) -> Tensor:
     return ((gaps(mesh)[:, 3, None, None, None] - _SERIOUS) / (_BEAMING - _SERIOUS)).clamp(0, 1)
+
+
+def _flank(layers: Layers, model: FaceModel) -> Tensor:
+    """The outer cheek that a turned head shows. The source's photo saw it edge-on and in shade, so it is a smear."""
+    source, yaw = layers.source, layers.direction[:, :1]
+    seen = (source.nearness(layers.direction)[:, 0] * source.direction[..., 0].abs()).sum(1, keepdim=True)
+    side = pixel_grid(_GRID, yaw.device)[:, :1] * yaw.sign()[..., None, None]
+    outer = ramp(model.atlas.depth("face", _GRID), 0.5, 0.18) * ramp(model.atlas.depth("eyes", _GRID), -0.17, -0.33)
+    return sample(outer * ramp(side, 0.25, 0.55) * ramp(yaw.abs() - seen / 2, 0.13, 0.38)[..., None, None], layers.uv)
 
 
 def _brightness(picture: Tensor) -> Tensor:

@@ -23,9 +23,9 @@ from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
 
 GRID = 64  # in the atlas
-_STRIDES = (1.8, 1.5, 1.05, 0.6)  # along the gradient: the length of each step's exposure map
+_STRIDES = (2.1, 1.7, 1.0)  # along the gradient: the length of each step's exposure map
 _MOMENTUM = 0.6
-_ADDED = 0.3  # of what is lacking, at each step
+_ADDED = 0.38  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
 _MOST = 0.25  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
 
