@@ -135,9 +135,18 @@ def _without_loose_hairs(texture: Tensor, seen: Unwrapped) -> Tensor:
     return texture.addcmul(darker, hairs, value=-1)
 
 
+def _without_turned_nose(seen: Unwrapped, direction: Tensor) -> Unwrapped:
+    """A nose seen from one side makes a ridge and a pinched tip when mirrored, so the face model's stands in."""
+    across, down = pixel_grid(TEXTURE_SIZE, direction.device).split(1, 1)
+    nose = ramp(across.abs() - 0.25 * down, 0.3, 0.2) * ramp(down, -0.6, -0.45) * ramp(down, 0.3, 0.22)
+    return replace(seen, known=seen.known * (1 - nose * ramp(direction[:, :1, None, None].abs(), 0.27, 0.45)))
+
+
 def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     """One person for each crop."""
+    shape, rotation, _ = model.shape.encode(crops.mesh)
     seen, code = seen_and_coded(crops, model)
+    seen = _without_turned_nose(seen, rotation[:, 2])
     guess = model.texture.decode(code)
     # The fill takes on the colour of what borders it, first from the other side of the face, then from the model.
     mirrored = (1 - seen.known) * seen.known.flip(3)
@@ -156,7 +165,6 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     filled = filled + resized(mirrored * step + guessed * guess + lent, size)
     # Towards the outline, colour is mostly rim light from the source's room.
     filled = torch.lerp(grey(filled), filled, ramp(model.atlas.depth("face", size), 0.03, 0.25))
-    shape, rotation, _ = model.shape.encode(crops.mesh)
     eyes = cut_eyes(crops, seen.tone)
     soft = guessed * ramp(model.atlas.depth("face", TEXTURE_SIZE), 0.02, 0.1)
     return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size, soft)

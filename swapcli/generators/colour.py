@@ -21,7 +21,7 @@ def saturation(tone: Tensor) -> Tensor:
     return ramp((tone - grey(tone)).abs().amax(1, keepdim=True), 0.02, 0.25)
 
 
-def _cast(skin: Tensor, weight: Tensor) -> Tensor:
+def cast_of(skin: Tensor, weight: Tensor) -> Tensor:
     """(B, 3, 1, 1): how the skin's colour shifts as it gets brighter."""
     brightness = grey(skin)
     return average((skin - brightness) * brightness, weight) / (average(brightness.square(), weight) + 0.02)
@@ -35,7 +35,7 @@ def _grade(contrast: Tensor, colour: Tensor, cast: Tensor) -> Tensor:
 
 def neutralising(skin: Tensor, weight: Tensor) -> Tensor:
     """The grade that makes a photo ordinary. `skin` has its mean taken out."""
-    cast, brightness = _cast(skin, weight), grey(skin)
+    cast, brightness = cast_of(skin, weight), grey(skin)
     contrast = (_USUAL_CONTRAST / average(brightness.square(), weight).sqrt().clamp_min(0.1)) ** 0.6
     blotching = average(grey((skin - brightness * (1 + cast)).square()), weight).sqrt()
     colour = (_USUAL_BLOTCHING / blotching.clamp_min(1e-3)).clamp_max(1)
@@ -45,7 +45,7 @@ def neutralising(skin: Tensor, weight: Tensor) -> Tensor:
 def matching(skin: Tensor, weight: Tensor, tone: Tensor) -> Tensor:
     """The grade that gives an ordinary texture this photo's colour, and some of its contrast."""
     contrast = (average(grey(skin - tone).square(), weight).sqrt() / _USUAL_CONTRAST) ** 0.25
-    return _grade(contrast.clamp(0.75, 1.05), saturation(tone), _cast(skin - tone, weight))
+    return _grade(contrast.clamp(0.75, 1.05), saturation(tone), cast_of(skin - tone, weight))
 
 
 def lighten_only_skin(face: Tensor, skin: Tensor, own_tone: Tensor, tone: Tensor, window: Window) -> None:

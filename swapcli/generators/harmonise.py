@@ -9,26 +9,27 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.pose import gaps, lid_gaps
-from swapcli.generators.correction import SIZE, Correction, broad_of
+from swapcli.generators.correction import Correction, broad_of
+from swapcli.generators.excess import excess_light, pallor
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
-from swapcli.generators.imaging import average, blur, exposure_slope, grey, hinge, pixel_grid, ramp, spread, to_exposure
+from swapcli.generators.imaging import average, brightness_of, exposure_slope, pixel_grid, ramp, spread
+from swapcli.generators.lighting import broad_light
 from swapcli.generators.mesh import Layers
 from swapcli.generators.shave import beard_of
-from swapcli.resample import resized, sample
+from swapcli.resample import sample
 
 _GRID = 64
 _SERIOUS, _BEAMING = 0.51, 0.78  # the mouth's width, as a share of the span of the eyes
 _DEEPEST = 0.8  # in exposure. A line that is darker is a hair
-_PALEST = 0.3  # over the skin nearby
 
 
 def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
     wider = _smile(layers.scene.mesh) - _smile(model.shape.decode(layers.source.shape))
     folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
     flank = _flank(layers, model)
-    if folds.any() or flank.any():
-        beard = ramp(beard_of(layers.source, model), 0.55, 0.95)  # it would be shaded away
-        folds, flank = folds * (1 - beard), flank * (1 - beard * ramp(layers.uv[:, 1:], -0.1, 0.2))
+    beard = beard_of(layers.source, model)
+    thick = ramp(beard, 0.55, 0.95)  # it would be shaded away
+    folds, flank = folds * (1 - thick), flank * (1 - thick * ramp(layers.uv[:, 1:], -0.1, 0.2))
     gate, exposure = (correction.shading * (1 - flank)).split((1, 3), 1)  # there, a network draws a second outline
     if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
         gate = gate.clamp_max(0)
@@ -36,11 +37,11 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
     gate = gate - (gate + 1) * flank.maximum(folds * (0.8 * (wider < 0)))
     correction = replace(correction, shading=torch.cat([gate, exposure], 1))
     swap = correction.shaded(layers.face, layers.window)
-    ours, theirs = _brightness(swap), _brightness(layers.target)
+    ours, theirs = brightness_of(swap), brightness_of(layers.target)
     # Dark lines by a serious mouth are a moustache or a hair.
     lines = (_lines(theirs, layers).maximum(torch.where(wider > 0, -_DEEPEST, -0.12)) - _lines(ours, layers)) * folds
-    glare = _glare(ours, layers, model).minimum(grey(exposure).relu())
-    change = lines - glare + _shadows(ours + lines, theirs, layers, model)
+    change = lines + _shadows(ours + lines, theirs, layers, model)
+    change = change - excess_light(ours, exposure, layers, model) - pallor(swap, beard, layers, model)
     if flank.any():  # only blurred, so that no mole or scar of the target's comes through
         lacking = spread(layers.target - swap, layers.opacity, 0.025, doubt=1e-3)
         change = change + flank * (lacking / exposure_slope(broad_of(layers.face)) - change)
@@ -54,7 +55,7 @@ def with_shut_lids(layers: Layers, correction: Correction, model: FaceModel) -> 
         return correction
     lids = ramp(sample(model.atlas.depth("lids", _GRID), layers.uv), -0.05, 0.02) * shut
     correction = replace(correction, shading=correction.shading * (1 - lids))
-    lacking = _brightness(layers.target) - _brightness(correction.shaded(layers.face, layers.window))
+    lacking = brightness_of(layers.target) - brightness_of(correction.shaded(layers.face, layers.window))
     return correction.brightened(_lines(lacking, layers) * lids)
 
 
@@ -71,24 +72,10 @@ def _flank(layers: Layers, model: FaceModel) -> Tensor:
     return sample(outer * ramp(side, 0.25, 0.55) * ramp(yaw.abs() - seen / 2, 0.13, 0.38)[..., None, None], layers.uv)
 
 
-def _brightness(picture: Tensor) -> Tensor:
-    return grey(to_exposure(picture.clamp(0, 1)))
-
-
-def _broad(maps: Tensor, weight: Tensor) -> Tensor:
-    return resized(spread(resized(maps * weight, 32) / resized(weight + 1e-4, 32), resized(weight, 32), 0.15), SIZE)
-
-
 def _lines(bright: Tensor, layers: Layers) -> Tensor:
     """What is neither the skin's grain nor the broad light."""
-    band = spread(bright, layers.opacity, 0.008) - _broad(bright, layers.opacity)
+    band = spread(bright, layers.opacity, 0.008) - broad_light(bright, layers.opacity)
     return (band / _DEEPEST).tanh() * _DEEPEST
-
-
-def _glare(ours: Tensor, layers: Layers, model: FaceModel) -> Tensor:
-    """Gloss and pale lips tell a recogniser of a dark face. On a pale one they look like oil and like teeth."""
-    lips = ramp(sample(model.atlas.depth("mouth", _GRID), layers.uv), -0.2, -0.12)
-    return hinge(blur(ours, 0.012) - _broad(ours, layers.opacity * (1 - lips)) - _PALEST, 0.28)
 
 
 def _shadows(ours: Tensor, theirs: Tensor, layers: Layers, model: FaceModel) -> Tensor:

@@ -67,6 +67,10 @@ def hinge(values: Tensor, width: float) -> Tensor:
     return (values - width).relu_().addcmul(bend, bend, value=0.25 / width)
 
 
+def brightness_of(picture: Tensor) -> Tensor:
+    return grey(to_exposure(picture.clamp(0, 1)))
+
+
 def grey(colour: Tensor) -> Tensor:
     red, green, blue = colour.split(1, 1)  # twice as fast as `mean`
     return (red + green).add_(blue).mul_(1 / 3)

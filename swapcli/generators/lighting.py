@@ -31,6 +31,12 @@ class Light:
         return type(self)(self.grade[rows], self.gain[rows], self.tone[rows])
 
 
+def broad_light(maps: Tensor, weight: Tensor) -> Tensor:
+    """The level of the skin around each point."""
+    small = resized(weight + 1e-4, 32)
+    return resized(spread(resized(maps * weight, 32) / small, small, 0.15), maps.shape[-1])
+
+
 def _lit_skin(crops: Crops, model: FaceModel) -> tuple[Tensor, Tensor, Tensor]:
     """Exposure (B, 3, 48, 48) in the atlas, where the camera sees bare skin, and where it is too black to tell."""
     atlas = model.atlas
