@@ -72,12 +72,28 @@ def test_a_hard_shadow_keeps_its_edge(mesh, faces):
     assert after.abs() < 0.6 * before
 
 
-def test_painted_gloss_is_taken_back(mesh, faces):
+@pytest.mark.parametrize("exposure", [2, -2])
+def test_gloss_and_soot_on_the_lips_are_taken_back(mesh, faces, exposure):
     layers, draft = drafted(mesh, faces[1], faces[1])
     lips = inside(mesh, layers, "mouth", -0.08)
-    glossy = draft.brightened(2 * lips)
-    added = [average(grey(each.shading[:, 1:]), lips) for each in (harmonised(layers, glossy, mesh.model), glossy)]
-    assert 0 < added[0] < 0.7 * added[1]
+    finished = harmonised(layers, draft.brightened(exposure * lips), mesh.model)
+    assert 0 < average(grey(finished.shading[:, 1:]), lips) / exposure < 0.7
+
+
+@pytest.mark.parametrize(("tint", "least", "most"), [((-0.3, 0.3, 0), 0, 0.4), ((0.3, -0.15, -0.15), 0.95, 1.05)])
+def test_a_green_cheek_is_taken_back_and_a_rosy_one_stays(mesh, faces, tint, least, most):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    across, down = layers.uv.split(1, 1)
+    cheek = ((across - 0.55).abs() < 0.2) * (down.abs() < 0.15) * layers.scene.on_mesh
+    stained = draft.brightened(cheek * torch.tensor(tint)[:, None, None])
+    red, green, _ = average(harmonised(layers, stained, mesh.model).shading[:, 1:], cheek).flatten()
+    assert least < (red - green) / (tint[0] - tint[1]) < most
+
+
+def test_a_network_cannot_blur_the_eyes(mesh, faces):
+    layers, draft = drafted(mesh, faces[0], faces[0], torch.tensor([0, 0, -3.0, 0, 0, 0])[:, None, None])
+    eyes = inside(mesh, layers, "eyes")
+    assert error(layers, harmonised(layers, draft, mesh.model), eyes) < 0.5 * error(layers, draft, eyes)
 
 
 def test_a_turned_heads_outer_cheek_has_the_targets_shading(mesh, faces):

@@ -88,14 +88,29 @@ def flat(crops, colour=(0.7, 0.55, 0.45)):
     return replace(crops, image=torch.tensor(colour)[None, :, None, None].expand_as(crops.image).clone())
 
 
+def with_turned_mesh(crops):
+    turn = torch.linalg.matrix_exp(torch.tensor([[0, 0, -0.6], [0, 0, 0], [0.6, 0, 0]]))
+    centre = crops.mesh.mean(1, keepdim=True)
+    return replace(crops, mesh=(crops.mesh - centre) @ turn + centre)
+
+
+def test_a_source_lends_its_nose_only_when_it_faces_the_camera(swapper, faces):
+    mesh = swapper.models.generator
+    bridge = mesh.model.atlas.uv[195][None, :, None, None]
+
+    def ridge_carried(photo):
+        lined = photo.image * (1 - 0.6 * ((pixel_grid(photo.size, CPU)[:, :1] - photo.mesh[0, 195, 0]).abs() < 0.012))
+        plain, marked = (mesh.identify([each]).texture[:, 0] for each in (photo, replace(photo, image=lined)))
+        return sample(plain - marked, bridge).mean()
+
+    assert ridge_carried(with_turned_mesh(faces[0])) < 0.4 * ridge_carried(faces[0])
+
+
 def test_what_a_turned_nose_hides_does_not_show_as_a_crack(swapper, faces):
     mesh, frontal = swapper.models.generator, faces[0]
-    turn = torch.linalg.matrix_exp(torch.tensor([[0, 0, -0.6], [0, 0, 0], [0.6, 0, 0]]))
-    centre = frontal.mesh.mean(1, keepdim=True)
-    turned = replace(frontal, mesh=(frontal.mesh - centre) @ turn + centre)
-    source = mesh.identify([frontal])
+    turned, source = with_turned_mesh(frontal), mesh.identify([frontal])
     across, down = pixel_grid(source.texture.shape[-1], CPU)[0]
-    far = (turned.mesh[0, 1, 0] - centre[0, 0, 0]).sign()
+    far = (turned.mesh[0, 1, 0] - frontal.mesh[0, :, 0].mean()).sign()
     stained = replace(source, texture=source.texture - 3.0 * (((across * far - 0.2).abs() < 0.04) & (down.abs() < 0.1)))
     seen, hidden = (
         (mesh.render(source, each, Look()).colour - mesh.render(stained, each, Look()).colour).max()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from swapcli.faces.pose import gaps, lid_gaps
 from swapcli.generators.correction import Correction, broad_of
+from swapcli.generators.detail import grain
 from swapcli.generators.excess import excess_light, pallor
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
 from swapcli.generators.imaging import average, brightness_of, exposure_slope, pixel_grid, ramp, spread
@@ -33,6 +34,8 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
     gate, exposure = (correction.shading * (1 - flank)).split((1, 3), 1)  # there, a network draws a second outline
     if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
         gate = gate.clamp_max(0)
+    eyes = ramp(sample(model.atlas.depth("eyes", _GRID), layers.uv), -0.11, -0.03)
+    gate = gate.maximum(0.82 * eyes - 1)  # blurred, they look dead
     # The source's lines, and its streaks on the flank, are too fine to be shaded away.
     gate = gate - (gate + 1) * flank.maximum(folds * (0.8 * (wider < 0)))
     correction = replace(correction, shading=torch.cat([gate, exposure], 1))
@@ -44,6 +47,7 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
     change = change - excess_light(ours, exposure, layers, model) - pallor(swap, beard, layers, model)
     if flank.any():  # only blurred, so that no mole or scar of the target's comes through
         lacking = spread(layers.target - swap, layers.opacity, 0.025, doubt=1e-3)
+        lacking = lacking + grain(layers.target, 0.3) * (not layers.moving)  # or the cheek is wax
         change = change + flank * (lacking / exposure_slope(broad_of(layers.face)) - change)
     return correction.brightened(change)
 
