@@ -45,9 +45,11 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def half_precision(device: torch.device, training: bool = False) -> torch.dtype | None:
     """The reduced precision that is faster on this device, if any. bfloat16 is too coarse for finished pictures."""
+    if device.type == "cuda":
+        return torch.bfloat16 if training and torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     if training and device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
-    return torch.float16 if device.type == "cuda" else None
+    return None
 
 
 def autocast(device: torch.device, training: bool = False) -> AbstractContextManager[object]:

@@ -24,6 +24,7 @@ from swapcli.weights.manifest import fetch
 
 SIZE = 256
 _MOST_IN_ALBUMS = 24_000  # photos
+_AT_ONCE = 32
 
 
 class FaceSet:
@@ -55,7 +56,7 @@ class FaceSet:
         path = self.folder / f"{name}.npy"
         with FileLock(f"{path}.lock"):
             if not path.exists():
-                batches = np.split(np.arange(len(self)), range(32, len(self), 32))
+                batches = np.split(np.arange(len(self)), range(_AT_ONCE, len(self), _AT_ONCE))
                 first = compute(batches[0][:1])
                 with whole_file(path) as draft, progress(f"Preparing {name.partition('-')[0]}", "pictures") as update:
                     column = np.lib.format.open_memmap(draft, "w+", first.dtype, (len(self), *first.shape[1:]))

@@ -69,7 +69,9 @@ def train(settings: Settings, folder: Path, device: str = "auto") -> Path:
 
         shares = (range(step * batch + rank, (step + 1) * batch, processes) for step in range(trainer.step, steps))
         workers = 0 if chosen.type != "cuda" else min(8, os.cpu_count() or 1)
-        loader = DataLoader(Examples(recipe), batch_sampler=map(list, shares), num_workers=workers)
+        loader = DataLoader(
+            Examples(recipe), batch_sampler=map(list, shares), num_workers=workers, pin_memory=workers > 0
+        )
         update = stack.enter_context(progress(f"Training the {settings.model}", "steps"))
         saved = time.monotonic()
         for drawn in loader:
