@@ -11,7 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import onnxruntime
@@ -20,9 +19,6 @@ from torch import Tensor, nn
 
 from swapcli.errors import SwapError, UsageError
 from swapcli.files import cache_dir, fingerprint, whole_file
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CPU = torch.device("cpu")
 _EXPORT_BATCH = 16  # enough to spread the cost of a call, and still fit the cache
@@ -148,7 +144,7 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+def read_ahead[Item](items: Iterator[Item]) -> Generator[Item]:
     """The same items, each made on another thread while the one before is in use. None ends them."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
@@ -157,7 +153,7 @@ def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
             yield item
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], most: int = 8) -> Iterator[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], most: int = 8) -> Iterator[Result]:
     """`map` on a thread for each core, in order, never more than a few items ahead of the reader."""
     threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
     workers = min(most, threads)

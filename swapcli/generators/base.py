@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from torch import Tensor
 
 from swapcli.errors import UsageError
 from swapcli.faces.crops import Crops
-
-Identity = TypeVar("Identity")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Patch:
     alpha: Tensor  # (B, 1, S, S); zero at the crop's border
 
 
-class Generator(ABC, Generic[Identity]):
+class Generator[Identity](ABC):
     # Likeness rises about equally from each of these to the next: a face changes most around half strength.
     even_strengths = (0, 0.22, 0.32, 0.41, 0.5, 0.59, 0.7, 1)
 

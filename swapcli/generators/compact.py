@@ -8,7 +8,7 @@ from torch import Tensor
 
 from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance
-from swapcli.generators.base import Generator, Identity, Look, Patch
+from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.correction import Correction
 from swapcli.generators.describe import Describer
 from swapcli.generators.harmonise import harmonised, with_shut_lids
@@ -27,7 +27,7 @@ class Draft(NamedTuple):
     traits: Tensor  # the source's
 
 
-class CompactGenerator(Generator[Identity]):
+class CompactGenerator[Identity](Generator[Identity]):
     def __init__(self, mesh: MeshGenerator, describe: Describer, device: torch.device) -> None:
         self.mesh, self.describe = mesh, describe
         self.retouch, self.sketch = Retouch(describe, device), Sketch(device)

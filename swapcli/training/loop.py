@@ -1,6 +1,7 @@
 """`train`: the one loop, on one process or under torchrun."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -68,9 +69,14 @@ def train(settings: Settings, folder: Path, device: str = "auto") -> Path:
             return run.weights
 
         shares = (range(step * batch + rank, (step + 1) * batch, processes) for step in range(trainer.step, steps))
-        workers = 0 if chosen.type != "cuda" else min(8, os.cpu_count() or 1)
+        # Only forked workers share the mapped faces; any other kind would each be sent a copy of them all.
+        workers = min(8, os.cpu_count() or 1) if chosen.type == "cuda" and sys.platform == "linux" else 0
         loader = DataLoader(
-            Examples(recipe), batch_sampler=map(list, shares), num_workers=workers, pin_memory=workers > 0
+            Examples(recipe),
+            batch_sampler=map(list, shares),
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
+            pin_memory=chosen.type == "cuda",
         )
         update = stack.enter_context(progress(f"Training the {settings.model}", "steps"))
         saved = time.monotonic()
