@@ -98,6 +98,13 @@ def test_help_and_verify_import_no_torch():
         assert run_python(script).endswith("False\n")
 
 
+def test_the_command_ends_quietly_after_an_export_has_loaded_the_compiler():
+    script = "import torch._dynamo, swapcli.cli.app as app; app.main()"
+    ended = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True, check=True)
+    assert ended.stdout.startswith("swapcli ")
+    assert ended.stderr == ""
+
+
 def test_a_swap_opens_no_socket_and_turns_telemetry_off(swapper):
     swapper.models.prepare()
     script = """

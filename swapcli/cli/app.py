@@ -42,7 +42,13 @@ def run(arguments: list[str] | None = None) -> None:
         sys.exit(failure.exit_code)
 
 
+def _skip_last_collection() -> None:
+    """Collecting torch's objects takes a third of a second. Triton, which exports load, would list its own as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away, as on Ctrl-C
-    atexit.register(gc.freeze)  # a last collection of torch's objects would take a third of a second
+    atexit.register(_skip_last_collection)
     run()

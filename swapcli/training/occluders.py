@@ -46,8 +46,8 @@ def thing(other_photo: np.ndarray, skin: np.ndarray, random: Generator) -> Layer
     centre, shape = random.uniform((50, 60), (206, 240)), random.random()
     if shape < 0.25:
         angles = np.linspace(0, 2 * np.pi, 40)
-        wobble = sum(random.normal(0, 0.25 / n) * np.cos(n * angles + random.uniform(0, 7)) for n in range(1, 6))
-        radius = random.uniform(15, 65) * np.exp(wobble)
+        waves = [random.normal(0, 0.25 / n) * np.cos(n * angles + random.uniform(0, 7)) for n in range(1, 6)]
+        radius = random.uniform(15, 65) * np.exp(np.sum(waves, axis=0))
         cv2.fillPoly(
             mask, [(centre + np.column_stack([np.cos(angles), np.sin(angles)]) * radius[:, None]).astype(np.int32)], 255
         )
@@ -138,6 +138,6 @@ def cover(image: np.ndarray, layer: Layer, random: Generator) -> np.ndarray:
     colour, mask = layer
     opacity = cv2.GaussianBlur(mask, (0, 0), random.uniform(0.4, 1.2)).astype(np.float32) / 255
     if random.random() < 0.5:
-        shadow = np.roll(cv2.blur(mask, (13, 13)), random.integers(-5, 8, 2), (0, 1))
+        shadow = np.roll(cv2.blur(mask, (13, 13)), random.integers(-5, 8, 2).tolist(), (0, 1))
         image = cv2.subtract(image, cv2.multiply(image, cv2.merge([shadow] * 3), scale=random.uniform(0.1, 0.5) / 255))
     return cv2.blendLinear(np.ascontiguousarray(colour), image, opacity, 1 - opacity)
