@@ -42,7 +42,8 @@ def annotate(picture: np.ndarray, face: Face, number: int, parts: np.ndarray) ->
     shown = cv2.warpAffine(
         parts.astype(np.uint8), pixel_matrix(matrix, len(parts), box), region.shape[1::-1], flags=flags
     )
-    np.copyto(region, cv2.addWeighted(region, 0.65, np.uint8(PART_COLOURS)[shown], 0.35, 0), where=shown[..., None] > 0)  # type: ignore[arg-type, index]
+    colours = np.array(PART_COLOURS, np.uint8).take(shown.astype(int), axis=0)
+    np.copyto(region, cv2.addWeighted(region, 0.65, colours, 0.35, 0), where=shown[..., None] > 0)
 
     weight = max(1, round(face.size / 200))
     for x, y in face.mesh[SIXTY_EIGHT, :2].astype(int).tolist():

@@ -80,7 +80,7 @@ def degrade(image: np.ndarray, random: Generator, chance: float = 0.35) -> np.nd
             cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA), (size, size), None, 0, 0, cv2.INTER_CUBIC
         )
     if random.random() < chance / 2:
-        image = cv2.blur(image, random.permutation([1, random.choice((3, 5))]).tolist())
+        image = cv2.blur(image, random.permutation([1, int(random.choice((3, 5)))]).tolist())
     if random.random() < chance:
         noise = random.standard_normal((size, size, 1), np.float32) * np.float32(random.uniform(1, 7))
         image = np.clip(image + noise, 0, 255).astype(np.uint8)
