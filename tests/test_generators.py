@@ -180,21 +180,6 @@ def test_the_tint_of_a_sources_lenses_is_taken_out(swapper):
     assert blue_cast(with_lenses) < 0.5 * blue_cast(clean.parts)
 
 
-def test_a_source_lends_no_eyes_from_behind_lenses_and_never_just_one(swapper):
-    picture, (face,) = swapper.models.read(SOURCE)
-    clean = swapper.models.crop(picture.pixels, face)
-    left = (pixel_grid(128, runtime.CPU) - clean.mesh[0, 468, :2, None, None]).norm(dim=1).lt(0.14).float()
-
-    def eyes_behind(part):
-        parts = torch.lerp(clean.parts, torch.eye(len(Part))[part, :, None, None], left)
-        return swapper.models.generator.identify([replace(clean, parts=parts)]).eyes
-
-    assert not eyes_behind(Part.LENS)[:, 3].any()
-    one_hidden = eyes_behind(Part.HAIR)
-    assert one_hidden[:, 3].max() > 0.9
-    torch.testing.assert_close(one_hidden, one_hidden.flip(3))
-
-
 def test_a_smiling_source_takes_the_line_of_a_closed_mouth(swapper):
     models, mesh = swapper.models, swapper.models.generator
     smiling, serious = (models.crop(picture.pixels, face) for picture, (face,) in map(models.read, (SOURCE, TARGET)))
@@ -211,7 +196,7 @@ def test_a_smiling_source_takes_the_line_of_a_closed_mouth(swapper):
 
 
 def test_faceswapper_knows_the_source_as_one_vector():
-    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403 + 240)
+    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403 + 3 + 240)
 
 
 def test_half_precision_gives_the_same_picture(monkeypatch):

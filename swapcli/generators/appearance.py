@@ -14,6 +14,7 @@ from swapcli.generators.cover import wears_glasses
 from swapcli.generators.eyes import cut_eyes
 from swapcli.generators.face_model import MODEL_RESOLUTION, TEXTURE_SIZE, FaceModel
 from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_exposure
+from swapcli.generators.iris import iris_of
 from swapcli.networks.parser import FACE, Part
 from swapcli.resample import resized, sample
 
@@ -29,6 +30,7 @@ class Appearance:
     eyes: Tensor  # (B, 4, E, 2E), from `cut_eyes`
     resolution: float  # the crop size up to which the texture has detail
     guessed: Tensor | None = None  # (B, 1, 96, 96): where the photo showed nothing, so that the texture is soft
+    iris: Tensor | None = None  # (B, 3, 1, 1), from `iris_of`
     _sizes: dict[int, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, rows: slice) -> Self:
@@ -37,8 +39,8 @@ class Appearance:
             return self
         tensors = (self.shape, self.texture, self.direction, self.tone, self.eyes)
         shape, texture, direction, tone, eyes = (each[rows] for each in tensors)
-        guessed = None if self.guessed is None else self.guessed[rows]
-        return type(self)(shape, texture, direction, tone, eyes, self.resolution, guessed)
+        guessed, iris = (None if each is None else each[rows] for each in (self.guessed, self.iris))
+        return type(self)(shape, texture, direction, tone, eyes, self.resolution, guessed, iris)
 
     def seen_from(self, direction: Tensor, size: int) -> Tensor:
         """(B or 1, 3, size, size): the views nearest to the head directions (B, 3)."""
@@ -165,9 +167,9 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     filled = filled + resized(mirrored * step + guessed * guess + lent, size)
     # Towards the outline, colour is mostly rim light from the source's room.
     filled = torch.lerp(grey(filled), filled, ramp(model.atlas.depth("face", size), 0.03, 0.25))
-    eyes = cut_eyes(crops, seen.tone)
+    eyes, iris = cut_eyes(crops, seen.tone, rotation[:, 2]), iris_of(crops, seen.tone)
     soft = guessed * ramp(model.atlas.depth("face", TEXTURE_SIZE), 0.02, 0.1)
-    return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size, soft)
+    return Appearance(shape, filled[:, None], rotation[:, None, 2], seen.tone, eyes, crops.size, soft, iris)
 
 
 def appearance_from_codes(shape: Tensor, texture: Tensor, tone: Tensor, model: FaceModel) -> Appearance:
@@ -177,13 +179,17 @@ def appearance_from_codes(shape: Tensor, texture: Tensor, tone: Tensor, model: F
     return Appearance(shape, decoded[:, None], nothing[:, None, :3, 0, 0], tone, nothing, MODEL_RESOLUTION)
 
 
+def _mean(maps: list[Tensor | None]) -> Tensor | None:
+    known = [each for each in maps if each is not None]
+    return torch.cat(known).mean(0, keepdim=True) if known else None
+
+
 def one_person(photos: list[Appearance]) -> Appearance:
     """Several photos as the views of one person, all in the same light."""
     size = max(photo.texture.shape[-1] for photo in photos)
     views = torch.cat([resized(photo.texture[:, 0], size) for photo in photos])
     broad = blur(resized(views, 32), 0.3)
     views = views + resized(broad.mean(0) - broad, size)
-    guessed = [photo.guessed for photo in photos if photo.guessed is not None]
     return Appearance(
         torch.cat([photo.shape for photo in photos]).mean(0, keepdim=True),
         views[None],
@@ -191,5 +197,6 @@ def one_person(photos: list[Appearance]) -> Appearance:
         torch.cat([photo.tone for photo in photos]).mean(0, keepdim=True),
         max((photo.eyes for photo in photos), key=lambda eyes: float(eyes[:, 3].mean())),
         max(photo.resolution for photo in photos),
-        torch.cat(guessed).mean(0, keepdim=True) if guessed else None,
+        _mean([photo.guessed for photo in photos]),
+        _mean([photo.iris for photo in photos]),
     )

@@ -1,5 +1,7 @@
 """The source's eyeballs under the target's gaze. They move rigidly behind the lids, so they stay out of the atlas."""
 
+from collections.abc import Iterator
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -42,19 +44,34 @@ def _opening(lids: Tensor, where: Tensor) -> Tensor:
     return (y - heights[0]).minimum(heights[1] - y).view_as(where[:, :1])
 
 
-def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
-    """(B, 4, 96, 192): both eyes around their irises, as exposure less the light's, and how far to trust each point."""
-    centre, radius = _discs(crops.mesh)
-    grid = pixel_grid(SIZE, centre.device) * _REACH
-    lids = crops.mesh[:, torch.tensor([LEFT_EYE, RIGHT_EYE], device=centre.device), :2]
-    # Behind lenses, eyes are veiled and look dead.
-    in_view = ramp(gaps(crops.mesh)[:, 1:3], 0.035, 0.06) * (1 - wears_glasses(crops.parts)[..., 0, 0])
-    iris = ramp(grid.norm(dim=1, keepdim=True), 1.06, 0.94)
-    patches, worths = [], []
+def around_irises(mesh: Tensor, grid: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each eye: where a grid in iris radii lies in the crop, and which of its points are between the lids."""
+    centre, radius = _discs(mesh)
+    lids = mesh[:, torch.tensor([LEFT_EYE, RIGHT_EYE], device=mesh.device), :2]
     for side in (0, 1):
         where = centre[:, side, :, None, None] + grid * radius[..., None]
+        yield where, ramp(_opening(lids[:, side], where) / radius[..., None], 0.02, 0.2)
+
+
+def from_iris(mesh: Tensor, where: Tensor) -> tuple[Tensor, Tensor]:
+    """Positions (B, 2, H, W) in radii from the nearer iris's centre, and 1 where that is the right one."""
+    centre, radius = _discs(mesh)
+    right = (where[:, :1] > centre[..., 0].mean(1)[:, None, None, None]).float()
+    own = torch.lerp(centre[:, 0, :, None, None], centre[:, 1, :, None, None], right)
+    return (where - own) / radius[..., None], right
+
+
+def cut_eyes(crops: Crops, tone: Tensor, direction: Tensor) -> Tensor:
+    """(B, 4, 96, 192): both eyes around their irises, as exposure less the light's, and how far to trust each point."""
+    grid = pixel_grid(SIZE, tone.device) * _REACH
+    # Behind lenses, eyes are veiled and look dead.
+    in_view = ramp(gaps(crops.mesh)[:, 1:3], 0.035, 0.06) * (1 - wears_glasses(crops.parts)[..., 0, 0])
+    # Seen from the side, an iris is narrow and off its centre, which makes a squint.
+    in_view = in_view * ramp(direction[:, :2].norm(dim=1, keepdim=True), 0.52, 0.42)
+    iris = ramp(grid.norm(dim=1, keepdim=True), 1.06, 0.94)
+    patches, worths, whites = [], [], []
+    for side, (where, known) in enumerate(around_irises(crops.mesh, grid)):
         exposure = to_exposure(sample(crops.image, where, "bicubic").clamp(0, 1)) - _light(tone)
-        known = ramp(_opening(lids[:, side], where) / radius[..., None], 0.02, 0.2)
         shown = average(sample(crops.parts[:, FACE].sum(1, keepdim=True), where), known)
         white, dark = (average(exposure, known * zone) for zone in (1 - iris, iris))
         # Behind the lids the iris and the white go on, each in its own colour.
@@ -68,7 +85,10 @@ def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
             grey(white) - average(grey(exposure), known * ramp(grid.norm(dim=1, keepdim=True), 0.8, 0.4)), 0.15, 0.45
         )
         worths.append(ramp(shown, 0.7, 0.9) * in_view[:, side, None, None, None] * distinct)
-    # One eye of each person would not match, so the better one stands in for the other.
+        whites.append(grey(white))
+    # One eye of each person would not match, nor would one in shadow, so the better one stands in for the other.
+    brightest = torch.maximum(*(white - 9 * (1 - worth) for white, worth in zip(whites, worths, strict=True)))
+    worths = [worth * ramp(brightest - white, 0.9, 0.5) for white, worth in zip(whites, worths, strict=True)]
     worth, best = torch.cat([each.expand(-1, -1, -1, SIZE) for each in worths], 3), torch.maximum(*worths)
     both = torch.cat(patches, 3)
     exposure, extent = torch.lerp(both, both.flip(3), ramp(best - worth, 0.1, 0.4)).split((3, 1), 1)
@@ -77,9 +97,7 @@ def cut_eyes(crops: Crops, tone: Tensor) -> Tensor:
 
 def draw_eyes(eyes: Tensor, mesh: Tensor, where: Tensor, skin: Tensor, tone: Tensor) -> tuple[Tensor, Tensor]:
     """Exposure and trust at positions (B, 2, H, W) in the target's crop, lit like the `skin` there."""
-    centre, radius = _discs(mesh)
-    right = (where[:, :1] > centre[..., 0].mean(1)[:, None, None, None]).float()
-    own = torch.lerp(centre[:, 0, :, None, None], centre[:, 1, :, None, None], right)
-    x, y = ((where - own) / (radius[..., None] * _REACH)).clamp(-0.98, 0.98).split(1, 1)
+    place, right = from_iris(mesh, where)
+    x, y = (place / _REACH).clamp(-0.98, 0.98).split(1, 1)
     exposure, trust = sample(eyes, torch.cat([x / 2 + right - 0.5, y], 1)).split((3, 1), 1)
     return torch.lerp(grey(exposure), exposure, saturation(tone)) + _light(skin), trust

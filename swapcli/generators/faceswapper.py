@@ -13,6 +13,7 @@ from swapcli.generators.base import Look
 from swapcli.generators.compact import CompactGenerator, Draft
 from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
+from swapcli.generators.iris import IRIS, iris_of
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
@@ -44,7 +45,7 @@ class Coder:
 
 
 class CompactFaceSwapper(CompactGenerator[Tensor]):
-    """Its identity is the code that the network reads, and after it the traits for the sketch."""
+    """Its identity is the code that the network reads, and after it the eye colour and the sketch's traits."""
 
     even_strengths = (0, 0.5, 0.59, 0.64, 0.69, 0.74, 0.79, 1)
 
@@ -55,16 +56,21 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         self._own_codes: WeakKeyDictionary[Crops, Tensor] = WeakKeyDictionary()  # every step has the same target
 
     def identify(self, photos: Sequence[Crops]) -> Tensor:
-        vectors = [torch.cat([self.coder.encode(photo), self.sketch.traits(photo)], 1) for photo in photos]
-        return torch.cat(vectors).mean(0, keepdim=True)
+        return torch.cat([self._vector(photo) for photo in photos]).mean(0, keepdim=True)
+
+    def _vector(self, photo: Crops) -> Tensor:
+        code = self.coder.encode(photo)
+        iris = iris_of(photo, self.coder.appearance(code).tone)
+        return torch.cat([code, iris.flatten(1), self.sketch.traits(photo)], 1)
 
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
-        code, traits = identity.tensor_split([sum(COMPACT_CODE)], 1)
+        code, iris, traits = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             if (own := self._own_codes.get(targets)) is None:
                 own = self._own_codes[targets] = self.coder.encode(targets)
             code = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, code, look.strength)
-        appearance, whole = self.coder.appearance(code), replace(look, strength=1)
+        appearance = replace(self.coder.appearance(code), iris=iris[..., None, None] * look.strength**2)
+        whole = replace(look, strength=1)
         targets = self.mesh.shaved(appearance, targets, look.strength)
         layers = self.mesh.layers(appearance, shown(targets), whole)
         output = self.retouch(layers, self.engine(*self.coder.inputs(code, layers))[0], code[:, :EMBEDDING])

@@ -18,6 +18,7 @@ from swapcli.generators.eyes import EYE_BAND, draw_eyes
 from swapcli.generators.face_model import FaceModel, face_model
 from swapcli.generators.glasses import put_behind_glasses
 from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
+from swapcli.generators.iris import recolour_irises
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.scene import Scene, stage
@@ -124,17 +125,22 @@ class MeshGenerator(Generator[Appearance]):
         exposure, opacity = recolour(sample(texture, uv), light.grade).add_(gain), sample(atlas.opacity(256), uv)
 
         # Blurred eyes look dead, so a source that is much smaller than the target lends none.
-        if sharp := float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)):
-            rows = window.band(*EYE_BAND)
+        sharp = float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8))
+        rows, visible = window.band(*EYE_BAND), window.fine(scene.visible)
+        eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025)
+        if source.iris is not None and sharp * source.eyes[:, 3].amax((1, 2)).min() < 0.99:
+            share = eyeball * visible[rows] * look.strength
+            recolour_irises(under[rows], where[rows], share, source.iris, targets, light.tone + shift)
+        if sharp:
             eyes, trust = draw_eyes(source.eyes, targets.mesh, where[rows], gain[rows], light.tone)
-            eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025) * trust * sharp
+            eyeball = eyeball * trust * sharp
             exposure[rows] = torch.lerp(exposure[rows], eyes, eyeball)
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
         lighten_only_skin(exposure, opacity * on_mesh, source.tone, light.tone + shift, window)
         source_mesh = self.model.shape.decode(source.shape)
         borrow_from(under, targets.mesh, source_mesh, scene, exposure, opacity, uv, atlas, window)
-        visible = put_behind_glasses(under, targets.parts, exposure, window.fine(scene.visible), window)
+        visible = put_behind_glasses(under, targets.parts, exposure, visible, window)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * visible
         face = to_colour(exposure)
         if not targets.consecutive:
