@@ -178,3 +178,15 @@ def test_a_loose_hair_is_left_behind_and_a_mole_is_not(swapper, faces):
         return (mesh.identify([clean]).texture - marked.texture).max()
 
     assert carried(50, 0.06) < 0.4 * carried(426, 0.01)
+
+
+def test_a_head_that_is_raised_further_than_the_sources_keeps_its_nostrils(swapper, faces):
+    mesh, target = swapper.models.generator, faces[0]
+    source = mesh.identify([target])
+    under_nose = around(target, 2, 0.06)
+
+    def contrast(lower):
+        blank = replace(source, texture=0 * source.texture, direction=source.direction - torch.tensor([0, lower, 0]))
+        return grey(mesh.layers(blank, target, Look(strength=0)).face)[under_nose].std()
+
+    assert contrast(0.5) > 0.5 * grey(target.image)[under_nose].std() > 2 * contrast(0)

@@ -51,6 +51,10 @@ class Appearance:
             return views[:, 0]
         return (self.nearness(direction) @ views.flatten(2)).view(-1, *views.shape[2:])
 
+    def shot_from(self, direction: Tensor) -> Tensor:
+        """(B, 3): where the head points in those views."""
+        return (self.nearness(direction) @ self.direction)[:, 0]
+
     def nearness(self, direction: Tensor) -> Tensor:
         """(B, 1, V): each view's share in a face that points in the directions (B, 3)."""
         return (-(self.direction - direction[:, None]).square().sum(2) / 0.02).softmax(1)[:, None]

@@ -1,4 +1,4 @@
-"""What a flat texture cannot show is the target's, in the new face's tone: shut lids and lips, and the nose's edge."""
+"""What a texture cannot show is the target's, in the new face's tone: shut lids and lips, and some of the nose."""
 
 import torch
 from torch import Tensor
@@ -24,10 +24,18 @@ def _edge_of_nose(scene: Scene) -> Tensor:
     return ramp(blur(resized(jump * nose, _GRID), 0.025), 0.02, 0.27)
 
 
+def _nostrils(scene: Scene, raised: Tensor) -> Tensor:
+    """(B, 1, 64, 64). A photo from higher up holds only a thin shadow under the nose, which would become a smudge."""
+    across, down = resized(scene.uv, _GRID).split(1, 1)
+    underside = ramp(across.abs(), 0.3, 0.2) * ramp(down, 0, 0.08) * ramp(down, 0.3, 0.22)
+    return underside * ramp(resized(scene.on_mesh, _GRID), 0.9, 1) * ramp(raised, 0.3, 0.45)[:, None, None, None]
+
+
 def borrow_from(
     target: Tensor,
     mesh: Tensor,
     source_mesh: Tensor,
+    raised: Tensor,
     scene: Scene,
     exposure: Tensor,
     opacity: Tensor,
@@ -35,13 +43,16 @@ def borrow_from(
     atlas: Atlas,
     window: Window,
 ) -> None:
-    """Change the new face's `exposure` and `opacity` in place. `uv` is each pixel's place in the atlas."""
+    """Change the new face's `exposure` and `opacity` in place.
+
+    `raised` (B,) is how much higher each head points than the source's, and `uv` is each pixel's place in the atlas.
+    """
     lids, parted = ramp(lid_gaps(mesh)[..., None, None], 0.06, 0.035), gaps(mesh)[:, :1, None, None]
     lips = ramp(gaps(source_mesh)[:, :1, None, None] - parted, 0.03, 0.1)
     # Between closed lips the atlas jumps, which in a large picture makes a staircase.
     closed = ramp(parted, 0.02, 0.01) * (window.size > _SHOWS_STEPS)
-    edge = _edge_of_nose(scene)
-    if not (lids.any() or lips.any() or closed.any() or edge.any()):
+    nose = _edge_of_nose(scene).maximum(_nostrils(scene, raised))
+    if not (lids.any() or lips.any() or closed.any() or nose.any()):
         return
     skin = ramp(sample(atlas.depth("openings", 256), window.coarse(uv, _GRID)), 0.005, -0.03)
     change = window.coarse(exposure, _GRID) - to_exposure(window.coarse(target, _GRID).clamp(0, 1))
@@ -60,6 +71,6 @@ def borrow_from(
         rows = window.band(0.64, 0.9)
         depth = sample(atlas.depth("mouth", 256), uv[rows])
         borrow(rows, (lips * ramp(depth, -0.1, -0.04)).maximum(closed * ramp(depth, -0.04, -0.015)))
-    if edge.any():
+    if nose.any():
         rows = window.band(0.35, 0.8)
-        borrow(rows, window.fine(edge)[rows])
+        borrow(rows, window.fine(nose)[rows])

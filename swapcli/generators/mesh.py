@@ -138,8 +138,8 @@ class MeshGenerator(Generator[Appearance]):
             opacity[rows] = (opacity[rows] + eyeball).clamp_max(1)
 
         lighten_only_skin(exposure, opacity * on_mesh, source.tone, light.tone + shift, window)
-        source_mesh = self.model.shape.decode(source.shape)
-        borrow_from(under, targets.mesh, source_mesh, scene, exposure, opacity, uv, atlas, window)
+        source_mesh, raised = self.model.shape.decode(source.shape), (direction - source.shot_from(direction))[:, 1]
+        borrow_from(under, targets.mesh, source_mesh, raised, scene, exposure, opacity, uv, atlas, window)
         visible = put_behind_glasses(under, targets.parts, exposure, visible, window)
         opacity = opacity * ramp(on_mesh, 0.5, 1) * visible
         face = to_colour(exposure)

@@ -48,6 +48,6 @@ class Reshaper:
     @staticmethod
     def turn_terms(source: Appearance, own: Tensor, direction: Tensor) -> Tensor:
         """(B, K + 5): what makes a swap seem turned by a degree or two. A face shot from below still shows nostrils."""
-        shot_from = (source.nearness(direction) @ source.direction)[:, 0]
+        shot_from = source.shot_from(direction)
         change = (source.shape - own).expand(len(direction), -1)
         return torch.cat([change, 5 * shot_from[:, :2], 5 * direction[:, :2], torch.ones_like(change[:, :1])], 1)
