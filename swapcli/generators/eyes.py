@@ -87,8 +87,8 @@ def cut_eyes(crops: Crops, tone: Tensor, direction: Tensor) -> Tensor:
         worths.append(ramp(shown, 0.7, 0.9) * in_view[:, side, None, None, None] * distinct)
         whites.append(grey(white))
     # One eye of each person would not match, nor would one in shadow, so the better one stands in for the other.
-    brightest = torch.maximum(*(white - 9 * (1 - worth) for white, worth in zip(whites, worths, strict=True)))
-    worths = [worth * ramp(brightest - white, 0.9, 0.5) for white, worth in zip(whites, worths, strict=True)]
+    shaded = ramp(whites[1] - whites[0], 0.5, 0.9), ramp(whites[0] - whites[1], 0.5, 0.9)
+    worths = [worths[side] * (1 - shaded[side] * worths[1 - side]) for side in (0, 1)]
     worth, best = torch.cat([each.expand(-1, -1, -1, SIZE) for each in worths], 3), torch.maximum(*worths)
     both = torch.cat(patches, 3)
     exposure, extent = torch.lerp(both, both.flip(3), ramp(best - worth, 0.1, 0.4)).split((3, 1), 1)

@@ -48,7 +48,8 @@ def recolour_irises(picture: Tensor, where: Tensor, share: Tensor, iris: Tensor,
     """In place, in a part of the targets whose pixels come from `where`. `share` is 1 on the eyeballs."""
     (own, sure), light = _measured(targets), _light(tone)
     level, brown = (iris[:, :2] / iris[:, 2:].clamp_min(1e-3)).split(1, 1)
-    lighter = (level + grey(light - own)).clamp_max(_MOST_LIGHTER)
+    most = _MOST_LIGHTER * (1 - 0.75 * wears_glasses(targets.parts))  # or eyes would glow behind a tinted lens
+    lighter = (level + grey(light - own)).minimum(most)
     tint = (brown * brown.new_tensor(_BROWN)[:, None, None] + light - grey(light)) * saturation(tone)
     bright, radius = brightness_of(picture), from_iris(targets.mesh, where)[0].norm(dim=1, keepdim=True)
     above = bright - grey(own)
