@@ -24,11 +24,11 @@ def _edge_of_nose(scene: Scene) -> Tensor:
     return ramp(blur(resized(jump * nose, _GRID), 0.025), 0.02, 0.27)
 
 
-def _nostrils(scene: Scene, raised: Tensor) -> Tensor:
+def _nostrils(scene: Scene) -> Tensor:
     """(B, 1, 64, 64). A photo from higher up holds only a thin shadow under the nose, which would become a smudge."""
     across, down = resized(scene.uv, _GRID).split(1, 1)
     underside = ramp(across.abs(), 0.3, 0.2) * ramp(down, 0, 0.08) * ramp(down, 0.3, 0.22)
-    return underside * ramp(resized(scene.on_mesh, _GRID), 0.9, 1) * ramp(raised, 0.3, 0.45)[:, None, None, None]
+    return underside * ramp(resized(scene.on_mesh, _GRID), 0.9, 1)
 
 
 def borrow_from(
@@ -51,7 +51,9 @@ def borrow_from(
     lips = ramp(gaps(source_mesh)[:, :1, None, None] - parted, 0.03, 0.1)
     # Between closed lips the atlas jumps, which in a large picture makes a staircase.
     closed = ramp(parted, 0.02, 0.01) * (window.size > _SHOWS_STEPS)
-    nose = _edge_of_nose(scene).maximum(_nostrils(scene, raised))
+    nose = _edge_of_nose(scene)
+    if (from_below := ramp(raised, 0.3, 0.45)).any():
+        nose = nose.maximum(_nostrils(scene) * from_below[:, None, None, None])
     if not (lids.any() or lips.any() or closed.any() or nose.any()):
         return
     skin = ramp(sample(atlas.depth("openings", 256), window.coarse(uv, _GRID)), 0.005, -0.03)

@@ -60,7 +60,8 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
 
     def _vector(self, photo: Crops) -> Tensor:
         code = self.coder.encode(photo)
-        iris = iris_of(photo, self.coder.appearance(code).tone)
+        *_, tone = code.split(COMPACT_CODE, 1)
+        iris = iris_of(photo, tone[..., None, None])
         return torch.cat([code, iris.flatten(1), self.sketch.traits(photo)], 1)
 
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
