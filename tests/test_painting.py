@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from swapcli import Look, Swapper
 from swapcli.generators.appearance import unwrap
+from swapcli.generators.face_model import face_model
 from swapcli.generators.glasses import put_behind_glasses
-from swapcli.generators.imaging import grey, pixel_grid, to_exposure
+from swapcli.generators.imaging import grey, pixel_grid, ramp, to_exposure
 from swapcli.generators.scene import stage
 from swapcli.generators.view import shown
 from swapcli.generators.window import Window
@@ -190,3 +191,17 @@ def test_a_head_that_is_raised_further_than_the_sources_keeps_its_nostrils(swapp
         return grey(mesh.layers(blank, target, Look(strength=0)).face)[under_nose].std()
 
     assert contrast(0.5) > 0.5 * grey(target.image)[under_nose].std() > 2 * contrast(0)
+
+
+@pytest.mark.parametrize("generator", ["mesh", "faceswapper"])
+def test_a_source_whose_mesh_fits_badly_still_gives_a_plausible_face(generator, faces):
+    source, target = faces[:2]
+    swap = Swapper(generator, device="cpu").models.generator
+    # The mesh lies askew on the mouth, as it does in a profile.
+    slip = ramp(source.mesh[..., 1:2], 0.1, 0.5) * torch.tensor([0.2, 0, 0])
+    askew = replace(source, mesh=source.mesh + slip)
+    model = face_model(CPU).shape
+    assert model.encode(askew.mesh)[0].square().mean() > 5
+    identity = swap.identify([askew])
+    appearance = identity if generator == "mesh" else swap.draft(identity, target, Look()).appearance
+    assert appearance.shape.square().mean() < 1

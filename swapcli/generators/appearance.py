@@ -15,6 +15,7 @@ from swapcli.generators.eyes import cut_eyes
 from swapcli.generators.face_model import MODEL_RESOLUTION, TEXTURE_SIZE, FaceModel
 from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_exposure
 from swapcli.generators.iris import iris_of
+from swapcli.generators.temper import tempered
 from swapcli.networks.parser import FACE, Part
 from swapcli.resample import resized, sample
 
@@ -152,7 +153,8 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     """One person for each crop."""
     shape, rotation, _ = model.shape.encode(crops.mesh)
     seen, code = seen_and_coded(crops, model)
-    seen = _without_turned_nose(seen, rotation[:, 2])
+    shape, code, trust = tempered(shape, code)
+    seen = _without_turned_nose(replace(seen, known=seen.known * trust), rotation[:, 2])
     guess = model.texture.decode(code)
     # The fill takes on the colour of what borders it, first from the other side of the face, then from the model.
     mirrored = (1 - seen.known) * seen.known.flip(3)

@@ -15,6 +15,7 @@ from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
 from swapcli.generators.iris import IRIS, iris_of
 from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.temper import tempered
 from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
@@ -59,10 +60,10 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         return torch.cat([self._vector(photo) for photo in photos]).mean(0, keepdim=True)
 
     def _vector(self, photo: Crops) -> Tensor:
-        code = self.coder.encode(photo)
-        *_, tone = code.split(COMPACT_CODE, 1)
+        embedding, shape, texture, tone = self.coder.encode(photo).split(COMPACT_CODE, 1)
+        shape, texture, _ = tempered(shape, texture)
         iris = iris_of(photo, tone[..., None, None])
-        return torch.cat([code, iris.flatten(1), self.sketch.traits(photo)], 1)
+        return torch.cat([embedding, shape, texture, tone, iris.flatten(1), self.sketch.traits(photo)], 1)
 
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
         code, iris, traits = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
