@@ -14,7 +14,8 @@ from torch import Tensor
 _INTERPOLATION = {"bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
 
 
-def _plain(*tensors: Tensor) -> bool:
+def plain(*tensors: Tensor) -> bool:
+    """Whether OpenCV can take them."""
     return all(tensor.is_cpu and tensor.dtype == torch.float32 and not tensor.requires_grad for tensor in tensors)
 
 
@@ -23,7 +24,7 @@ def resized(maps: Tensor, size: int) -> Tensor:
     side = maps.shape[-1]
     if side == size:
         return maps
-    if _plain(maps):
+    if plain(maps):
         result = np.empty((*maps.shape[:2], size, size), np.float32)
         for plane, into in zip(maps.flatten(0, 1).numpy(), result.reshape(-1, size, size), strict=True):
             while len(plane) > 2 * size:  # halving averages, and is ten times as fast as INTER_AREA at other ratios
@@ -46,7 +47,7 @@ def stretched(rows: Tensor, count: int) -> Tensor:
 def sample(maps: Tensor, where: Tensor, mode: str = "bilinear") -> Tensor:
     """Read `maps` at positions (B, 2, H, W) in [-1, 1]; beyond that their edge repeats. One map serves a batch."""
     maps = maps.expand(len(where), -1, -1, -1)
-    if not _plain(maps, where) or where.shape[-1] < 96:
+    if not plain(maps, where) or where.shape[-1] < 96:
         return F.grid_sample(maps, where.permute(0, 2, 3, 1), mode, "border", align_corners=False)
     result = np.empty((*maps.shape[:2], *where.shape[2:]), np.float32)
     half = where.new_tensor(maps.shape[:1:-1])[:, None, None] / 2
@@ -63,7 +64,7 @@ def warped(
     maps: Tensor, matrices: Sequence[np.ndarray], extents: Sequence[tuple[int, int]], mode: str = "bilinear"
 ) -> Iterator[np.ndarray]:
     """Each map as an array (height, width[, C]), read through a matrix (2, 3) from its pixel indices to the map's."""
-    if _plain(maps):
+    if plain(maps):
         flags = _INTERPOLATION[mode] | cv2.WARP_INVERSE_MAP
         return (  # one at a time, each is used while it is still in the cache
             cv2.warpAffine(cv2.merge(list(planes)), matrix, extent, None, flags, cv2.BORDER_REPLICATE)

@@ -11,7 +11,7 @@ from swapcli.faces.mesh import window
 from swapcli.faces.pose import rigid_fit
 from swapcli.faces.steady import steady_mesh
 from swapcli.generators.base import Patch
-from swapcli.generators.imaging import pixel_grid
+from swapcli.generators.imaging import blur, pixel_grid
 from swapcli.generators.paste import paste, place
 from swapcli.generators.raster import interpolate, nearest_triangles
 from swapcli.resample import resized, sample
@@ -109,3 +109,9 @@ def test_smoothing_removes_jitter_without_lag_and_keeps_a_blink(swapper, collins
     assert error.std() < 0.2
     assert np.abs(error.mean(0)).max() < 0.15
     assert abs(error[159, 1]) < 1
+
+
+@given(seeds, st.sampled_from([32, 64, 128]), st.sampled_from([0.008, 0.016, 0.025]))
+def test_opencv_and_torch_blur_alike_and_keep_maps_apart(seed, size, sigma):
+    maps = torch.rand(2, 3, size, size, generator=torch.Generator().manual_seed(seed))[:, 1:]
+    torch.testing.assert_close(blur(maps, sigma), blur(maps.clone().requires_grad_(), sigma))

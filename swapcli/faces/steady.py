@@ -53,10 +53,11 @@ def steady_mesh(meshes: dict[int, np.ndarray], motions: dict[int, np.ndarray], i
     while last - index < REACH and last + 1 in motions:
         last += 1
     own, frames = meshes[index], range(first, last + 1)
+    scale = scale_of(alignment(own))
     travelled = np.cumsum([np.zeros_like(own[:, :2]), *(motions[n] for n in frames[1:])], 0)
     carried = np.stack([meshes[n] for n in frames])
     carried[..., :2] += travelled[index - first] - travelled
-    apart = np.square((carried - own)[..., :2] * (scale_of(alignment(own)) / _JITTER)).sum(2)
+    apart = np.square((carried - own)[..., :2] * (scale / _JITTER)) @ np.ones(2, np.float32)
     weights = np.exp(-0.5 * (apart + np.square((np.array(frames) - index) / (REACH / 2))[:, None]))[..., None]
     steady = ((carried * weights).sum(0) / weights.sum(0)).astype(np.float32)
 
@@ -64,7 +65,7 @@ def steady_mesh(meshes: dict[int, np.ndarray], motions: dict[int, np.ndarray], i
     for upper, lower in OPENINGS:
         edge = [*upper, *lower[1:-1]]
         missed = (own - steady)[edge, :2] - (own - steady)[[upper[0], upper[-1]], :2].mean(0)
-        size = np.abs(missed[:, 1]).max() * scale_of(alignment(own))
+        size = np.abs(missed[:, 1]).max() * scale
         steady[edge, :2] += missed * np.clip(size / _TREMBLE - 1, 0, 1)
     return steady
 

@@ -2,8 +2,12 @@
 
 from functools import cache
 
+import cv2
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+from swapcli.resample import plain
 
 _BLACK, _WHITE = -0.04, 1.15  # beyond the real ends, so that noise at those does not dominate
 
@@ -33,16 +37,25 @@ def pixel_grid(size: int, device: torch.device) -> Tensor:
 
 
 @cache
-def _gaussian(size: int, sigma: float, device: torch.device) -> Tensor:
+def _gaussian(size: int, sigma: float, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The blur as a matrix; and as a filter's taps, with the gain that makes up for those that fall off the map."""
     distance = (centres(size, device)[:, None] - centres(size, device)) / sigma
-    weights = torch.exp(-distance.square() / 2) * (distance.abs() < 5)  # denormal tails are slow to multiply
-    return weights / weights.sum(1, keepdim=True)
+    weights = torch.exp(-distance.square() / 2) * (distance.abs() < 4.001)  # denormal tails are slow to multiply
+    total, middle = weights.sum(1, keepdim=True), weights[size // 2]
+    return weights / total, middle[middle > 0], 1 / (total * total.T)
 
 
 def blur(maps: Tensor, sigma: float) -> Tensor:
-    """Gaussian blur as two matrix products: for small maps, the fastest way at any width."""
-    matrix = _gaussian(maps.shape[-1], sigma, maps.device)
-    return matrix @ maps @ matrix.T
+    """Gaussian blur. For small maps two matrix products are the fastest way, unless it is narrow."""
+    size = maps.shape[-1]
+    matrix, taps, gain = _gaussian(size, sigma, maps.device)
+    if len(taps) > size // 6 or not plain(maps):
+        return matrix @ maps @ matrix.T
+    apart = F.pad(maps, (0, 0, 0, len(taps) // 2))  # so that all of them can be filtered as one tall picture
+    tall = cv2.sepFilter2D(
+        apart.reshape(-1, size).numpy(), -1, taps.numpy(), taps.numpy(), borderType=cv2.BORDER_CONSTANT
+    )
+    return torch.from_numpy(tall).view_as(apart)[..., :size, :] * gain
 
 
 def spread(maps: Tensor, weight: Tensor, sigma: float, prior: Tensor | float = 0, doubt: float = 0.02) -> Tensor:

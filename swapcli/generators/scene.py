@@ -100,8 +100,8 @@ def _from_mouth(mesh: Tensor) -> Tensor:
 
 def _splat(points: Tensor, values: Tensor, sigma: float) -> tuple[Tensor, Tensor]:
     """Gaussian-weighted sums on the flow grid: of per-vertex values (B, V, C), and of the weights themselves."""
-    distance = (centres(_FLOW_GRID, points.device)[:, None, None] - points[:, None, :, :2]) / sigma
-    across, down = torch.exp(-distance.square().clamp_max(40) / 2).unbind(3)
-    weighted = torch.cat([values, torch.ones_like(points[..., :1])], 2).mT[:, :, None] * down[:, None]
-    sums = weighted @ across.mT[:, None]
+    distance = centres(_FLOW_GRID, points.device)[:, None] - points.mT[:, :2, None].contiguous()
+    across, down = distance.square_().mul_(-0.5 / sigma**2).clamp_min_(-20).exp_().unbind(1)
+    weighted = torch.cat([values.mT, torch.ones_like(points.mT[:, :1])], 1)[:, :, None] * down[:, None]
+    sums = (weighted.flatten(1, 2) @ across.mT).unflatten(1, (-1, _FLOW_GRID))
     return sums[:, :-1], sums[:, -1:]

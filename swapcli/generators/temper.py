@@ -1,4 +1,4 @@
-"""Holding back a source whose mesh fits it badly, as in a profile or a scream. Its shape code then is no real face's."""
+"""Holding back a source whose mesh fits it badly, as in a profile or a scream. No real face has its shape code."""
 
 from typing import NamedTuple
 
