@@ -13,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import cv2
+import numpy as np
 import onnxruntime
 import torch
 from torch import Tensor, nn
@@ -60,7 +61,7 @@ def batch_size(device: torch.device, size: int) -> int:
 
 def frames_ahead(device: torch.device) -> int:
     """How many frames to work on at once, where some of that work may be wasted. Only on a GPU is it free."""
-    return 1 if device.type == "cpu" else 16
+    return 2 if device.type == "cpu" else 16
 
 
 def onnx_session(model: Path | bytes) -> onnxruntime.InferenceSession:
@@ -77,7 +78,7 @@ class Engine:
 
     `key` names the weights. `build` is called only when there is no export of them yet. The network takes
     and returns tensors whose first dimension is the batch; an export runs them one by one, at a fixed size,
-    unless the axes of its first input are `free`.
+    unless the axes of its first input are `free`. It runs that many `abreast`, for callers who leave a core idle.
     """
 
     def __init__(
@@ -87,8 +88,9 @@ class Engine:
         device: torch.device,
         export: bool = True,
         free: Sequence[int] = (),
+        abreast: int = 1,
     ) -> None:
-        self.key, self.build, self.device, self.free = key, build, device, free
+        self.key, self.build, self.device, self.free, self.abreast = key, build, device, free, abreast
         self.network = None if export and device.type == "cpu" else build().eval().to(device)
         self.session: onnxruntime.InferenceSession | None = None
 
@@ -112,11 +114,16 @@ class Engine:
     def _run_export(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         session = self.session or self._open(inputs)
         names = [entry.name for entry in session.get_inputs()]
-        step = _EXPORT_BATCH if 0 in self.free else 1
-        rows = [
-            session.run(None, {name: rows.contiguous().numpy() for name, rows in zip(names, batch, strict=True)})
-            for batch in zip(*(tensor.split(step) for tensor in inputs), strict=True)
-        ]
+
+        def run(*batch: Tensor) -> list[np.ndarray]:
+            return session.run(None, {name: rows.contiguous().numpy() for name, rows in zip(names, batch, strict=True)})
+
+        batches = [tensor.split(_EXPORT_BATCH if 0 in self.free else 1) for tensor in inputs]
+        if min(self.abreast, len(batches[0])) == 1:
+            rows = list(map(run, *batches))
+        else:
+            with ThreadPoolExecutor(self.abreast) as pool:
+                rows = list(pool.map(run, *batches))
         return [torch.cat([torch.from_numpy(part) for part in parts]) for parts in zip(*rows, strict=True)]
 
     def _open(self, inputs: Sequence[Tensor]) -> onnxruntime.InferenceSession:

@@ -66,7 +66,7 @@ def test_a_jump_cut_to_somebody_in_the_same_place(cli, collins, hopper):
     assert changes().any((1, 2)).tolist() == [True] * 7 + [False] * 4
 
 
-@pytest.mark.parametrize("stride", [1, 16], ids=["as on a CPU", "batched as on a GPU"])
+@pytest.mark.parametrize("stride", [2, 16], ids=["as on a CPU", "batched as on a GPU"])
 def test_people_crossing(cli, collins, hopper, monkeypatch, stride):
     monkeypatch.setattr(track, "frames_ahead", lambda _: stride)
     places = np.linspace(0, 300, 31)

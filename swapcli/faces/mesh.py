@@ -9,7 +9,7 @@ import torch
 
 from swapcli.faces.align import Pixels, alignment, cut, full_scale, invert, scale_of, transform
 from swapcli.faces.topology import EYE_CORNERS, OVAL
-from swapcli.runtime import Engine
+from swapcli.runtime import CPU, Engine, frames_ahead
 from swapcli.weights.manifest import fetch, models
 
 SIZE = 192
@@ -70,7 +70,7 @@ class Mesher:
 
             return FaceMesh(fetch("mesh").read_bytes())
 
-        self.engine = Engine(models()["mesh"].sha256, build, device)
+        self.engine = Engine(models()["mesh"].sha256, build, device, abreast=frames_ahead(CPU))
 
     def fit(self, pixels: Pixels, windows: list[np.ndarray], passes: int = 1) -> list[Face]:
         """One mesh for each window. Each further pass looks again, through the window that the last one found."""
