@@ -9,6 +9,7 @@ import torch
 
 from swapcli.examples import TARGET
 from swapcli.faces.topology import GAPS
+from swapcli.generators import view
 from swapcli.generators.base import Patch
 from swapcli.generators.deflicker import deflicker
 from swapcli.resample import resized
@@ -59,3 +60,10 @@ def test_a_blink_shows_in_its_first_frame(still):
     shown = steadied(drawn, replace(still, mesh=mesh)) - still.image
     assert shown[6, 0, y, x] > 0.19
     assert shown[6, 0, y + 25, x] < 0.05
+
+
+def test_the_networks_see_more_frames_of_a_face_that_moves(still):
+    resting = replace(still[:9], consecutive=True)
+    turning = replace(resting, mesh=resting.mesh + 0.005 * torch.arange(9).view(-1, 1, 1))
+    assert torch.equal(view.shown(turning).mesh, turning.mesh[::4])
+    assert len(view.shown(resting)) == 2

@@ -15,7 +15,8 @@ from swapcli.generators.mesh import Layers
 from swapcli.networks.faceswapper import EMBEDDING
 from swapcli.resample import resized, stretched
 
-_KEY_FRAMES = 4  # apart, at most
+_APART, _APART_AT_REST = 4, 8  # key frames, at most
+_AT_REST = 0.015  # how far the mesh may move within its crop: about one of the networks' pixels
 
 
 class View(NamedTuple):
@@ -30,8 +31,9 @@ class View(NamedTuple):
 def shown(targets: Crops) -> Crops:
     """The targets at the networks' size. Of a video they see key frames: a correction that glides is steadier."""
     if targets.consecutive:
-        last = len(targets) - 1
-        targets = targets[torch.linspace(0, last, math.ceil(last / _KEY_FRAMES) + 1).round().long()]
+        last, moved = len(targets) - 1, (targets.mesh - targets.mesh[:1])[..., :2].norm(dim=2).mean(1).max()
+        apart = _APART_AT_REST if moved < _AT_REST else _APART
+        targets = targets[torch.linspace(0, last, math.ceil(last / apart) + 1).round().long()]
     return replace(targets, image=resized(targets.image, SIZE))
 
 
