@@ -40,7 +40,7 @@ _ENCODERS = {
 _KEPT = {*_ENCODERS, "ffv1", "png", "qtrle", "utvideo", "huffyuv", "mjpeg", "mpeg4"}
 _OPTIONS = {
     # With the look-ahead put back, "superfast" files are as small as "veryfast" ones, and take less time.
-    "libx264": {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10", "subq": "2"}
+    "libx264": {"crf": "17", "preset": "superfast", "mbtree": "1", "rc-lookahead": "10"}
     | {"aq-strength": "0.5", "deblock": "1,1"},  # less shimmer on edges
     "libx265": {"crf": "18", "preset": "veryfast", "x265-params": "log-level=none"},
     "h264_nvenc": {"cq": "19", "rc": "vbr", "b": "0", "preset": "p4"},
