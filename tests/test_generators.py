@@ -54,7 +54,8 @@ def test_a_batch_renders_like_its_members(generator, hopper, collins):
     )
     together = models.generator.render(identity, batch, Look())
     for row, single in enumerate(singles):
-        assert (models.generator.render(identity, single, Look()).colour - together.colour[row]).abs().mean() < 1e-4
+        # Rounding differs in a batch. It can tip a hard threshold, so the two are not quite equal.
+        assert (models.generator.render(identity, single, Look()).colour - together.colour[row]).abs().mean() < 3e-4
     assert not together.alpha[..., [0, -1], :].any()
     assert not together.alpha[..., [0, -1]].any()
 

@@ -11,7 +11,8 @@ from swapcli import Look, Swapper
 from swapcli.generators.appearance import unwrap
 from swapcli.generators.face_model import face_model
 from swapcli.generators.glasses import put_behind_glasses
-from swapcli.generators.imaging import grey, pixel_grid, ramp, to_exposure
+from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, to_exposure
+from swapcli.generators.rim import darken_rim
 from swapcli.generators.scene import stage
 from swapcli.generators.view import shown
 from swapcli.generators.window import Window
@@ -205,3 +206,17 @@ def test_a_source_whose_mesh_fits_badly_still_gives_a_plausible_face(generator, 
     identity = swap.identify([askew])
     appearance = identity if generator == "mesh" else swap.draft(identity, target, Look()).appearance
     assert appearance.shape.square().mean() < 1
+
+
+@pytest.mark.parametrize(("around", "rim"), [(0.1, 0.45), (0.9, 0.7)], ids=["dark", "bright"])
+def test_a_darker_face_has_no_pale_rim_and_no_halo(swapper, faces, around, rim):
+    crops = shown(faces[0])
+    scene = stage(crops, torch.zeros(1, 468, 3), swapper.models.generator.model.atlas)
+    scene = replace(scene, visible=scene.on_mesh)
+    target = (around + (0.7 - around) * scene.on_mesh).repeat(1, 3, 1, 1)
+    before = target - 0.25 * ramp(blur(scene.on_mesh, 0.05), 0.7, 0.9)
+    darken_rim(after := before.clone(), target, scene, Window(128))
+    jaw = (scene.on_mesh > 0) & (pixel_grid(128, CPU)[:, 1:] > 0.3)
+    assert grey(before)[jaw].max() > 0.69
+    assert grey(after)[jaw].max() == pytest.approx(rim, abs=0.03)
+    assert (after - before).masked_select(scene.on_mesh == 0).abs().max() < 0.02

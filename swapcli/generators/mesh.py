@@ -21,6 +21,7 @@ from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exp
 from swapcli.generators.iris import recolour_irises
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
+from swapcli.generators.rim import darken_rim
 from swapcli.generators.scene import Scene, stage
 from swapcli.generators.shave import shaved_like
 from swapcli.generators.window import Window
@@ -79,10 +80,12 @@ class MeshGenerator(Generator[Appearance]):
             window = Window.around(scene.mesh[rows], targets.size)
             layers = self._paint(identity[rows], targets[rows], look, window, scene[rows], direction[rows], light[rows])
             face = correction[rows].shaded(layers.face, window) if correction else layers.face
-            window.of(layers.target).copy_(layers.flattened(face, (correction or look).strength))
+            swap = layers.flattened(face, (correction or look).strength)
+            darken_rim(swap, layers.target, layers.scene, window)
+            window.of(layers.target).copy_(swap)
             torch.clamp(layers.target, 0, 1, out=patch.colour[rows])
             patch.alpha[rows] = layers.alpha
-            del layers, face  # before the next are made
+            del layers, face, swap  # before the next are made
         return patch
 
     def layers(self, source: Appearance, targets: Crops, look: Look) -> Layers:
