@@ -42,7 +42,7 @@ def test_a_swap_moves_likeness_to_the_source(generator, likeness):
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
-def test_a_batch_renders_like_its_members(generator, hopper, collins):
+def test_a_batch_renders_like_its_members(generator, collins, monkeypatch):
     swapper = Swapper(generator, device="cpu")
     models, identity = swapper.models, swapper.sources.identity("random:2")
     singles = [
@@ -52,12 +52,19 @@ def test_a_batch_renders_like_its_members(generator, hopper, collins):
     batch = Crops(
         *(torch.cat([getattr(each, name) for each in singles]) for name in ("image", "mesh", "parts", "inside"))
     )
-    together = models.generator.render(identity, batch, Look())
-    for row, single in enumerate(singles):
-        # Rounding differs in a batch. It can tip a hard threshold, so the two are not quite equal.
-        assert (models.generator.render(identity, single, Look()).colour - together.colour[row]).abs().mean() < 3e-4
-    assert not together.alpha[..., [0, -1], :].any()
-    assert not together.alpha[..., [0, -1]].any()
+
+    def check(tolerance):
+        together = models.generator.render(identity, batch, Look())
+        for colour, single in zip(together.colour, singles, strict=True):
+            assert (models.generator.render(identity, single, Look()).colour - colour).abs().mean() < tolerance
+        assert not together.alpha[..., [0, -1], :].any()
+        assert not together.alpha[..., [0, -1]].any()
+
+    # Rounding differs in a batch. The retoucher and the sketch follow gradients, which jump where that tips a ReLU.
+    check(3e-4)
+    without_the_sketch(monkeypatch)
+    models.generator.retouch = lambda layers, draft, description: draft
+    check(1e-5)
 
 
 @pytest.mark.parametrize("generator", GENERATORS[1:])

@@ -57,7 +57,7 @@ def steady_mesh(meshes: dict[int, np.ndarray], motions: dict[int, np.ndarray], i
     travelled = np.cumsum([np.zeros_like(own[:, :2]), *(motions[n] for n in frames[1:])], 0)
     carried = np.stack([meshes[n] for n in frames])
     carried[..., :2] += travelled[index - first] - travelled
-    apart = np.square((carried - own)[..., :2] * (scale / _JITTER)) @ np.ones(2, np.float32)
+    apart = np.square((carried - own)[..., :2] * (scale / _JITTER)).sum(2)
     weights = np.exp(-0.5 * (apart + np.square((np.array(frames) - index) / (REACH / 2))[:, None]))[..., None]
     steady = ((carried * weights).sum(0) / weights.sum(0)).astype(np.float32)
 
