@@ -86,6 +86,14 @@ def test_a_black_and_white_target_gains_no_colour(faces, name):
     assert (colour - grey(colour)).abs().max() < 1 / 255
 
 
+def test_lamps_of_two_colours_leave_little_stain_on_a_source(swapper, faces):
+    mesh, plain = swapper.models.generator, faces[0]
+    lamps = (pixel_grid(plain.size, CPU)[:, 1:] * 9).sin() * torch.tensor([0.1, -0.1, 0])[:, None, None]
+    lit = replace(plain, image=(plain.image * (1 + lamps)).clamp(0, 1))
+    stain = resized((mesh.identify([lit]).texture - mesh.identify([plain]).texture)[:, 0], 64)
+    assert ((stain - grey(stain)) * mesh.model.atlas.skin(64)).abs().mean() < 0.025
+
+
 def flat(crops, colour=(0.7, 0.55, 0.45)):
     return replace(crops, image=torch.tensor(colour)[None, :, None, None].expand_as(crops.image).clone())
 

@@ -71,6 +71,7 @@ class Unwrapped:
     known: Tensor  # (B, 1, 96, 96) in [0, 1]
     tone: Tensor  # (B, 3, 1, 1): the skin's mean exposure
     near_hair: Tensor  # (B, 1, 96, 96): bare skin on which a dark line is likely a loose hair
+    own_colour: Tensor  # (B, 1, 1, 1): low in black and white, and under lamps of several colours
 
 
 def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
@@ -109,8 +110,10 @@ def unwrap(crops: Crops, model: FaceModel) -> Unwrapped:
     # Of a turned head, the far side is seen so much worse that the near side's mirror image is better.
     worse = ramp(blur(facing.clamp_min(0), 0.15) / blur(facing.clamp_min(0), 0.15).flip(3).clamp_min(0.05), 0.65, 0.4)
     known = known * (1 - worse * known.flip(3))
-    grade = neutralising(texture - light, known * skin)
-    return Unwrapped(recolour(texture - light, grade), light, grade, known, tone, near_hair)
+    grade, own_colour = neutralising(texture - light, known * skin)
+    return Unwrapped(
+        recolour(texture - light, grade), light, grade, known, tone, near_hair, own_colour * saturation(tone)
+    )
 
 
 def seen_and_coded(crops: Crops, model: FaceModel) -> tuple[Unwrapped, Tensor]:
@@ -163,14 +166,13 @@ def appearance_of(crops: Crops, model: FaceModel) -> Appearance:
     rest = seen.known * seen.texture + mirrored * (seen.texture.flip(3) + step)
     guess = guess + spread(rest / (1 - guessed + 1e-4) - guess, 1 - guessed, 0.06)
 
-    usual = model.texture.decode(torch.zeros_like(code))
-    lent = (usual - grey(usual)) * (1 - saturation(seen.tone))  # a black-and-white photo has no lip colour
-
     size = min(crops.size * 2, 1536)  # finer than the photo, so that resampling it again costs little
     sharp = to_exposure(sample(crops.image, model.atlas.positions(crops.mesh, size), "bicubic").clamp(0, 1))
     sharp = _without_loose_hairs(recolour(sharp - resized(seen.light, size), seen.grade), seen)
     filled = resized(seen.known, size) * sharp + resized(mirrored, size) * sharp.flip(3)
-    filled = filled + resized(mirrored * step + guessed * guess + lent, size)
+    filled = filled + resized(mirrored * step + guessed * guess, size)
+    usual = model.texture.decode(torch.zeros_like(code))
+    filled = torch.lerp(grey(filled) + resized(usual - grey(usual), size), filled, seen.own_colour)
     # Towards the outline, colour is mostly rim light from the source's room.
     filled = torch.lerp(grey(filled), filled, ramp(model.atlas.depth("face", size), 0.03, 0.25))
     eyes, iris = cut_eyes(crops, seen.tone, rotation[:, 2]), iris_of(crops, seen.tone)

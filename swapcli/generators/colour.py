@@ -33,13 +33,16 @@ def _grade(contrast: Tensor, colour: Tensor, cast: Tensor) -> Tensor:
     return ((contrast + cast) * mean[:, None] + colour * (torch.eye(3, device=cast.device) - mean)[:, None])[:, :, 0]
 
 
-def neutralising(skin: Tensor, weight: Tensor) -> Tensor:
-    """The grade that makes a photo ordinary. `skin` has its mean taken out."""
+def neutralising(skin: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The grade that makes a photo ordinary, and the share of its colours that is the face's and not the lamps'.
+
+    `skin` has its mean taken out.
+    """
     cast, brightness = cast_of(skin, weight), grey(skin)
     contrast = (_USUAL_CONTRAST / average(brightness.square(), weight).sqrt().clamp_min(0.1)) ** 0.6
     blotching = average(grey((skin - brightness * (1 + cast)).square()), weight).sqrt()
     colour = (_USUAL_BLOTCHING / blotching.clamp_min(1e-3)).clamp_max(1)
-    return _grade(contrast.clamp(0.6, 1.25), colour, -colour * cast)
+    return _grade(contrast.clamp(0.6, 1.25), colour, -colour * cast), 0.2 + 0.8 * ramp(blotching, 0.14, 0.09)
 
 
 def matching(skin: Tensor, weight: Tensor, tone: Tensor) -> Tensor:
