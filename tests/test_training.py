@@ -90,13 +90,12 @@ def test_the_retoucher_trains_on_frozen_generators(cli, root):
     assert "not a generator's" in cli("swap", SOURCE, TARGET, "--weights", "run/weights.safetensors", code=2).err
 
 
-def test_the_restorer_learns_even_from_single_photos(cli, root):
-    cli(
-        "train", "--data", "celeba", "--root", root, "--model", "restorer", "--batch", "2", "--steps", "12", "-o", "run"
-    )
-    losses = [event.value for event in EventAccumulator("run").Reload().Scalars("loss/restoration")]
+@pytest.mark.parametrize(("model", "term"), [("restorer", "restoration"), ("spotter", "invented")])
+def test_the_restorer_and_the_spotter_learn_even_from_single_photos(cli, root, model, term):
+    cli("train", "--data", "celeba", "--root", root, "--model", model, "--batch", "2", "--steps", "12", "-o", "run")
+    losses = [event.value for event in EventAccumulator("run").Reload().Scalars(f"loss/{term}")]
     assert np.mean(losses[-3:]) < np.mean(losses[:3])
-    assert tensors("run").keys() == shipped("restorer").tensors().keys()
+    assert tensors("run").keys() == shipped(model).tensors().keys()
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ def train(
             "restorer",
             "retoucher",
             "parser",
+            "spotter",
             "encoder",
             "witness",
             "face-model",

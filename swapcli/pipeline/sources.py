@@ -64,9 +64,9 @@ class Sources:
         return f"{RANDOM}:{min(seeds, key=lambda seed: (embeddings @ self._invented(seed)).max())}"
 
     def _identify(self, source: Source, _stamp: object) -> Any:
-        seed = seed_of(source)
-        photos = self._photos(Path(source)) if seed is None else [invented_photo(seed, self.models.parser)]
-        return self.models.generator.identify(photos)
+        if (seed := seed_of(source)) is not None:
+            return self.models.generator.identify([invented_photo(seed, self.models.parser)])
+        return self.models.generator.identify(list(map(self.models.strays.off_source, self._photos(Path(source)))))
 
     def _embed(self, photos: list[Crops]) -> np.ndarray:
         total = sum(self.models.recogniser.embed_crops(arcface_crops(p.image, p.mesh))[0].cpu().numpy() for p in photos)

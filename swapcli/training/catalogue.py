@@ -10,6 +10,7 @@ from swapcli.training.recipes.paper import PaperFaceSwapperRecipe, PaperTransfor
 from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.recipes.restorer import RestorerRecipe
 from swapcli.training.recipes.retoucher import RetoucherRecipe
+from swapcli.training.recipes.spotter import SpotterRecipe
 from swapcli.training.recipes.witness import WitnessRecipe
 
 RECIPES: dict[tuple[str, str], type[Recipe]] = {
@@ -20,6 +21,7 @@ RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("restorer", "compact"): RestorerRecipe,
     ("retoucher", "compact"): RetoucherRecipe,
     ("parser", "compact"): ParserRecipe,
+    ("spotter", "compact"): SpotterRecipe,
     ("encoder", "compact"): EncoderRecipe,
     ("witness", "compact"): WitnessRecipe,
 }
