@@ -1,4 +1,4 @@
-"""What the networks add: the generators without their correspondence, restorer, retoucher, sketch or any network.
+"""What the networks add: the generators without their correspondence, spotter, restorer, retoucher or sketch.
 
     python benchmarks/ablations.py ROOT PAIRS.csv...
 
@@ -61,6 +61,12 @@ def unrestored() -> Swapper:
     return swapper
 
 
+def unspotted() -> Swapper:
+    swapper = Swapper("transformer")
+    swapper.models.clean = lambda photo: photo
+    return swapper
+
+
 def plain_render() -> Swapper:
     swapper = unsketched(unretouched(Swapper("faceswapper", device="cpu")))
     swapper.models.generator.engine = lambda code, target, *_: [torch.zeros_like(target)]
@@ -84,6 +90,7 @@ def main(root: str, *files: str) -> None:
         "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, not restored": unrestored(),
         "transformer, not sketched": unsketched(Swapper("transformer")),
+        "transformer, not spotted": unspotted(),
         "faceswapper, not retouched": unretouched(Swapper("faceswapper")),
         "faceswapper, not sketched": unsketched(Swapper("faceswapper")),
         "plain render of FaceSwapper's code": plain_render(),

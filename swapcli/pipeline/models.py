@@ -14,7 +14,7 @@ from swapcli.faces.parse import FaceParser
 from swapcli.faces.recognise import Recogniser
 from swapcli.generators.base import Generator
 from swapcli.generators.catalogue import choose_weights, load_generator
-from swapcli.generators.strays import Strays
+from swapcli.generators.strays import Clean
 from swapcli.media.content import check_content
 from swapcli.media.picture import Picture, read_picture
 from swapcli.runtime import choose_device
@@ -34,7 +34,7 @@ class Models:
         self.weights = choose_weights(generator, weights)
         self.detector = Detector(self.device, landmarks)
         self.parser = FaceParser(self.device)
-        self.strays = Strays(self.device)
+        self.clean = Clean(self.device)
         self.recogniser = Recogniser(self.device, recognizer)
         self.name = self.weights.card.model if self.weights else "mesh"
         # Whatever decides how a result looks, for telling finished work from other work.

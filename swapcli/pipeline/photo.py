@@ -9,18 +9,17 @@ import numpy as np
 
 from swapcli.errors import NoFaceError, SwapError, UsageError, explain
 from swapcli.faces.align import alignment
-from swapcli.faces.crops import as_pixels
+from swapcli.faces.crops import Crops, as_pixels
 from swapcli.faces.mesh import Face
 from swapcli.faces.select import Choice, Source, assign
 from swapcli.files import cache_dir, fingerprint
 from swapcli.generators.base import Look
 from swapcli.generators.paste import paste, place
-from swapcli.generators.strays import Lifted
 from swapcli.media.picture import Picture, write_picture
 from swapcli.outputs import protect_inputs, reserved
 from swapcli.pipeline.jobs import Job
 from swapcli.pipeline.models import Models
-from swapcli.pipeline.sources import RANDOM, Sources, files_of, seed_of, stamp
+from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp
 from swapcli.runtime import in_parallel
 
 
@@ -56,11 +55,6 @@ class Photos:
             chosen[index] = self.sources.stranger_to(embeddings[index, None], np.random.default_rng())
         return picture, faces, chosen
 
-    def target(self, picture: Picture, face: Face, source: Source) -> Lifted:
-        """Somebody who is to be hidden keeps no marks, since a tattoo at the hairline can pass for a lock of hair."""
-        crop = self.models.crop(picture.pixels, face)
-        return self.models.strays.off_target(crop) if seed_of(source) is None else Lifted(crop, crop.image)
-
     def swap(
         self,
         picture: Picture,
@@ -68,15 +62,15 @@ class Photos:
         chosen: dict[int, Source],
         matte: np.ndarray | None = None,
         look: Look | None = None,
-        targets: dict[int, Lifted] | None = None,
+        crops: dict[int, Crops] | None = None,
     ) -> None:
         """Change the picture in place; `matte` (H, W) in 8 bits is raised wherever it changes."""
         look = look or self.look
         for index in sorted(chosen, key=lambda index: faces[index].size):  # the larger face is the one in front
             identity, face = self.sources.identity(chosen[index]), faces[index]
             if look.strength:
-                target = targets[index] if targets else self.target(picture, face, chosen[index])
-                patch = target.put_back(self.models.generator.render(identity, target.bare, look))
+                target = crops[index] if crops else self.models.crop(picture.pixels, face)
+                patch = self.models.generator.render(identity, target, look)
                 (placed,) = place(patch, [alignment(face.mesh)], picture.pixels.shape)
                 paste(picture.pixels, placed)
                 if matte is not None:
@@ -125,7 +119,7 @@ class Photos:
         matte = np.zeros(picture.pixels.shape[:2], np.uint8) if job.matte else None
         if job.correspondence:
             index = max(chosen, key=lambda index: faces[index].size)
-            target = self.target(picture, faces[index], chosen[index]).bare
+            target = self.models.crop(picture.pixels, faces[index])
             matches = self.models.generator.correspondence(self.sources.identity(chosen[index]), target)
             write_picture(Picture(as_pixels(matches)), job.correspondence)
         self.swap(picture, faces, chosen, matte)

@@ -16,7 +16,6 @@ from swapcli.faces.align import alignment, invert
 from swapcli.faces.mesh import Face
 from swapcli.faces.select import Source
 from swapcli.generators.compact import CompactGenerator
-from swapcli.generators.strays import Lifted
 from swapcli.media.formats import written_format
 from swapcli.media.picture import Picture, write_picture
 from swapcli.media.video.codecs import CONTAINERS, Encoding, Original
@@ -58,12 +57,11 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     picture, faces, chosen = photos.choose(source, target)
     if source == RANDOM:
         log.info(f"The made-up person is {', '.join(map(str, chosen.values()))}")
-    targets = {index: photos.target(picture, faces[index], source) for index, source in chosen.items()}
+    crops = {index: photos.models.crop(picture.pixels, faces[index]) for index in chosen}
     if isinstance(generator := photos.models.generator, CompactGenerator):  # every step takes the last one's sketch
         for index, source in chosen.items():
-            bare, marked = targets[index]
-            drawn = generator.rehearse(photos.sources.identity(source), bare, photos.look)
-            targets[index] = Lifted(replace(bare, rehearsed=drawn), marked)
+            drawn = generator.rehearse(photos.sources.identity(source), crops[index], photos.look)
+            crops[index] = replace(crops[index], rehearsed=drawn)
     main = max((faces[index] for index in chosen), key=lambda face: face.size)
 
     even = generator.even_strengths
@@ -76,7 +74,7 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
             faces,
             chosen,
             look=replace(photos.look, strength=float(strengths[step])),
-            targets=targets,
+            crops=crops,
         )
         if numbered:
             write_picture(swapped, paths[step])

@@ -66,7 +66,7 @@ class Sources:
     def _identify(self, source: Source, _stamp: object) -> Any:
         if (seed := seed_of(source)) is not None:
             return self.models.generator.identify([invented_photo(seed, self.models.parser)])
-        return self.models.generator.identify(list(map(self.models.strays.off_source, self._photos(Path(source)))))
+        return self.models.generator.identify(list(map(self.models.clean, self._photos(Path(source)))))
 
     def _embed(self, photos: list[Crops]) -> np.ndarray:
         total = sum(self.models.recogniser.embed_crops(arcface_crops(p.image, p.mesh))[0].cpu().numpy() for p in photos)
