@@ -30,6 +30,11 @@ def wears_glasses(parts: Tensor) -> Tensor:
     return ramp(sure.sum((2, 3), keepdim=True), _BAGS, _BAGS + 30)
 
 
+def clear_of_glasses(parts: Tensor) -> Tensor:
+    """(B, 1, 128, 128): 0 on lenses and as far around them as a frame reaches."""
+    return ramp(blur(parts[:, Part.LENS, None] * wears_glasses(parts), 0.05), 0.03, 0.005)
+
+
 def _rims(parts: Tensor) -> Tensor | float:
     """A wire or the bare edge of a lens is too thin for the parser, but it lies where the lens ends."""
     band, worn = parts[_GLASSES], wears_glasses(parts)

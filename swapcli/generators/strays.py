@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
+from swapcli.generators.cover import clear_of_glasses
 from swapcli.generators.detail import grain
 from swapcli.generators.imaging import ramp, spread
 from swapcli.networks.parser import FACE, Part
@@ -36,7 +37,8 @@ class Clean:
         small = resized(photo.image, SIZE)
         chances = torch.zeros_like(small[:, :1])
         chances[WINDOW] = self.engine(small[WINDOW])[0].sigmoid()
-        face = resized(ramp(photo.parts[:, FACE].sum(1, keepdim=True), 0.2, 0.6), SIZE)
+        # Behind glasses that the parser sees, the face is guessed anyway.
+        face = resized(ramp(photo.parts[:, FACE].sum(1, keepdim=True), 0.2, 0.6) * clear_of_glasses(photo.parts), SIZE)
         marks = _confirmed(ramp(chances, 0.2, 0.4) * face, chances * face > _SURE)
         if not marks.any():
             return photo

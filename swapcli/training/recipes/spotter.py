@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from swapcli.generators.cover import clear_of_glasses
 from swapcli.generators.imaging import blur, ramp
 from swapcli.networks.parser import FACE, Part
 from swapcli.networks.spotter import SIZE, WINDOW, Spotter
@@ -16,6 +17,7 @@ from swapcli.training.recipe import Plan, Settings, Tensors, as_images
 from swapcli.training.recipes.pairs import PairRecipe
 
 _FAINT, _PLAIN = 0.015, 0.05  # changes in brightness. One between the two counts neither way
+_ABOVE_LIP = 164  # a vertex
 
 
 class SpotterRecipe(PairRecipe):
@@ -24,9 +26,17 @@ class SpotterRecipe(PairRecipe):
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
         self.network = Spotter()
+        roughness = faces.column("moustaches", lambda indices: np.array([self._upper_lip(each) for each in indices]))
+        self.moustached = np.flatnonzero(roughness >= np.quantile(roughness, 0.95))
+
+    def _upper_lip(self, index: int) -> float:
+        """How rough it is. Moustaches are rare in the data, and pass for lettering unless they are shown more often."""
+        centre = (self.faces.meshes[index, _ABOVE_LIP, :2] + 1) * SIZE / 2
+        lip = cv2.getRectSubPix(self.faces.crops[index], (36, 5), centre.tolist())[..., 0]
+        return float(np.abs(np.diff(lip / (lip.mean() + 20))).mean())
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        index = int(random.integers(len(self.faces)))
+        index = int(random.choice(self.moustached if random.random() < 0.3 else len(self.faces)))
         bare, parts = np.array(self.faces.crops[index]), self.columns["parts"][index]
         if random.random() < 0.15:
             bare = augment.sheen(bare, random)
@@ -56,7 +66,7 @@ class SpotterRecipe(PairRecipe):
         face = ramp(parts[:, FACE].sum(1, keepdim=True), 0.3, 0.8)
         # Real hairs have no labels, so less is concluded from where they may lie.
         nearby = blur(parts[:, [Part.HAIR, Part.COVER]].sum(1, keepdim=True), 0.045)
-        face = face * ramp(blur(parts[:, Part.LENS, None], 0.05), 0.03, 0.005)  # and nothing from around real glasses
+        face = face * clear_of_glasses(parts)  # and nothing from around real glasses
         face, clear = (resized(each, SIZE)[WINDOW] for each in (face, 0.3 + 0.7 * ramp(nearby, 0.08, 0.01)))
         missed = 2 * clear.sqrt() * ramp(change, _FAINT, _PLAIN) * F.softplus(-logits)
         invented = clear * ramp(change, _FAINT * 1.5, _FAINT / 2) * F.softplus(logits)
