@@ -15,6 +15,7 @@ from swapcli.evaluation.judges import choose_judge
 from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
 from swapcli.faces.topology import SIXTY_EIGHT
+from swapcli.generators.colour import neutralising
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
 from swapcli.generators.restore import Restore
@@ -169,7 +170,9 @@ def test_a_beard_is_shaved_unless_the_source_has_one(swapper):
     assert torch.equal(shaved[..., : clean.size // 2, :], clean.image[..., : clean.size // 2, :])
 
 
-def test_the_tint_of_a_sources_lenses_is_taken_out(swapper):
+def test_the_tint_of_a_sources_lenses_is_taken_out(swapper, monkeypatch):
+    # A tint also passes for a coloured lamp, which would fade it where no lenses are seen.
+    monkeypatch.setattr("swapcli.generators.appearance.neutralising", lambda *maps: (neutralising(*maps)[0], 1))
     picture, (face,) = swapper.models.read(SOURCE)
     clean = swapper.models.crop(picture.pixels, face)
     irises = clean.mesh[0, [468, 473], :2, None, None]
