@@ -61,7 +61,8 @@ def lettering(random: Generator) -> Layer:
     font, bold = ImageFont.load_default(height), random.choice((0, 0, 0.02, 0.05)) * height
     for _ in range(random.choice((1, 1, 2))):
         words = "".join(random.choice(letters, random.integers(4, 18)))
-        draw.text((random.uniform(0.2, 0.8, 2) * _FINE).tolist(), words, 255, font, "mm", stroke_width=bold)
+        x, y = random.uniform(0.2, 0.8, 2) * _FINE
+        draw.text((x, y), words, 255, font, "mm", stroke_width=bold)
     width = int(random.integers(1, 6))
     if random.random() < 0.2:
         draw.line((random.uniform(-0.2, 1.2, 4) * _FINE).tolist(), 255, width)
