@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 # These libraries read their switches on import, so they are set before any of them loads.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+if (_patience := os.environ.get("HF_HUB_ETAG_TIMEOUT", "")).isdecimal():
+    # A mirror's users may allow it decades, and a wait of over 24 days overflows in httpcore2.
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(_patience), 86_400))
 
 if TYPE_CHECKING:
     from swapcli.errors import SwapError as SwapError

@@ -3,8 +3,12 @@
 import hashlib
 import os
 import pickle
+import subprocess
+import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -67,6 +71,30 @@ def test_a_damaged_cache_is_mended(index):
     index(WEIGHTS)
     manifest.fetch("toy").write_bytes(b"rot")
     assert manifest.fetch("toy").read_bytes() == WEIGHTS
+
+
+class Mirror(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(200)
+        for name, value in {"ETag": "1", "X-Repo-Commit": "0" * 40, "Content-Length": len(WEIGHTS)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(WEIGHTS)
+
+
+def test_a_hub_mirror_that_is_given_decades_to_answer():
+    script = "from pathlib import Path; from swapcli.weights.download import Model, download\n"
+    script += "download(Model('toy', '', 'hub', 'toy.bin', '', 11, '', '', 'maker/toy'), Path('toy.bin'))"
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        mirror = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_ETAG_TIMEOUT": "1500000000"}
+        ended = subprocess.run([sys.executable, "-c", script], env=os.environ | mirror, capture_output=True, text=True)
+        server.shutdown()
+    assert ended.returncode == 0, ended.stderr
+    assert Path("toy.bin").read_bytes() == WEIGHTS
 
 
 def test_the_manifest_matches_what_is_installed(cli):
