@@ -5,10 +5,12 @@ import resource
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -20,6 +22,7 @@ from swapcli.runtime import CPU
 from swapcli.training import loop
 from swapcli.training.catalogue import recipe_class
 from swapcli.training.dataset import FaceSet
+from swapcli.training.edgeface import EdgeFace
 from swapcli.training.fit_sketch import fit_sketch
 from swapcli.training.recipe import Settings
 from swapcli.training.recipes.parser import ParserRecipe
@@ -244,6 +247,22 @@ def test_the_witness_learns_block_by_block(cli, root, shared):
     for block in new.Tags()["scalars"]:
         assert ours.Scalars(block)[0].value < 0.2
     assert new.Scalars("loss/block0")[-1].value < new.Scalars("loss/block0")[0].value
+
+
+def test_the_bystander_learns_from_a_quantised_checkpoint(cli, root):
+    torch.manual_seed(0)
+    teacher = torch.nn.ModuleDict({"model": timm.create_model("edgenext_x_small", num_classes=512)})
+    with warnings.catch_warnings(action="ignore"):
+        torch.save(torch.ao.quantization.quantize_dynamic(teacher, {torch.nn.Linear}).state_dict(), "teacher.pt")
+    crops = torch.randn(2, 3, 112, 112)
+    assert torch.cosine_similarity(EdgeFace(Path("teacher.pt"))(crops)[-1], teacher.model(crops)).min() > 0.99
+    command = ("train", "--data", root / "people", "--model", "bystander", "--batch", "2", "--recognizer")
+    cli(*command, "teacher.pt", "--steps", "8", "-o", "new")
+    errors = EventAccumulator("new").Reload().Scalars("loss/block0")
+    assert errors[-1].value < errors[0].value
+    torch.save({}, "other.pt")
+    assert "only from EdgeFace" in cli(*command, "other.pt", code=2).err
+    assert "absent.pt" in cli(*command, "absent.pt", code=1).err
 
 
 def test_the_sketch_draws_what_sets_one_person_apart_from_another(cli, root, monkeypatch):

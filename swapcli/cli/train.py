@@ -21,6 +21,7 @@ def train(
             "spotter",
             "encoder",
             "witness",
+            "bystander",
             "face-model",
             "sketch",
         ],

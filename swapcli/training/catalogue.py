@@ -11,7 +11,7 @@ from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.recipes.restorer import RestorerRecipe
 from swapcli.training.recipes.retoucher import RetoucherRecipe
 from swapcli.training.recipes.spotter import SpotterRecipe
-from swapcli.training.recipes.witness import WitnessRecipe
+from swapcli.training.recipes.witness import BystanderRecipe, WitnessRecipe
 
 RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("faceswapper", "compact"): CompactFaceSwapperRecipe,
@@ -24,6 +24,7 @@ RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("spotter", "compact"): SpotterRecipe,
     ("encoder", "compact"): EncoderRecipe,
     ("witness", "compact"): WitnessRecipe,
+    ("bystander", "compact"): BystanderRecipe,
 }
 CLOSED_FORM = {"face-model": fit_face_model, "sketch": fit_sketch}
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from swapcli.faces.recognise import SIZE
+from swapcli.faces.recognise import SIZE, recogniser_model
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.faceswapper import EMBEDDING, MAP_SIZES, WithMaps, compact_encoder
 from swapcli.runtime import Engine
@@ -21,7 +21,8 @@ class EncoderRecipe(PupilRecipe):
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        self.teacher = Engine(f"{self.model.key} with maps", self.model.build, device)
+        teacher = recogniser_model(settings.recognizer, with_maps=True)
+        self.teacher = Engine(f"{teacher.key} with maps", teacher.build, device)
         self.network = encoder = compact_encoder()
         self.pupil = WithMaps(encoder)
         embedding, *hints = self.teacher(torch.zeros(1, 3, SIZE, SIZE))

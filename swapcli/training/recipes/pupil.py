@@ -9,21 +9,22 @@ from torch import Tensor
 
 from swapcli.errors import UsageError
 from swapcli.faces.align import ARCFACE_TEMPLATE, alignment
-from swapcli.faces.recognise import SIZE, recogniser_model
+from swapcli.faces.recognise import SIZE
+from swapcli.files import sha256
 from swapcli.training import augment
 from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Recipe, Settings, Tensors, as_images
 
 
 class PupilRecipe(Recipe):
+    taught_by = "an ArcFace-style model", "MODEL.onnx"
+
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        if not settings.recognizer or not settings.recognizer.lower().endswith(".onnx"):
-            raise UsageError(
-                f"the {settings.model} is distilled from an ArcFace-style model: pass --recognizer MODEL.onnx"
-            )
-        self.path, self.model = Path(settings.recognizer), recogniser_model(settings.recognizer, with_maps=True)
-        self.trained_against["recognizer"] = self.model.key
+        self.path, (kind, file) = Path(settings.recognizer or ""), self.taught_by
+        if self.path.suffix.lower() != Path(file).suffix:
+            raise UsageError(f"the {settings.model} is distilled from {kind}: pass --recognizer {file}")
+        self.trained_against["recognizer"] = sha256(self.path)
 
     def _face(self, random: np.random.Generator) -> np.ndarray:
         index = random.integers(len(self.faces))
