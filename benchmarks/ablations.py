@@ -9,12 +9,14 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from swapcli import Swapper
 from swapcli.evaluation.run import evaluate
+from swapcli.generators.testimony import Testimony
 from swapcli.networks.transformer import transfer
 from swapcli.runtime import CPU, Engine
 from swapcli.training.sources import list_photos
@@ -49,9 +51,15 @@ def unretouched(swapper: Swapper) -> Swapper:
     return swapper
 
 
+class Unsketched(NamedTuple):
+    testimony: Testimony
+
+    def __call__(self, *_: object) -> torch.Tensor:
+        return torch.zeros(1, 4, 2, 2)
+
+
 def unsketched(swapper: Swapper) -> Swapper:
-    swapper.models.generator.sketch.pictures.zero_()
-    swapper.models.generator.sketch.strokes.zero_()
+    swapper.models.generator.sketch = Unsketched(swapper.models.generator.sketch.testimony)
     return swapper
 
 

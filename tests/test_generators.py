@@ -14,10 +14,12 @@ from swapcli import Choice, Look, Swapper, VideoOptions, runtime, verify
 from swapcli.evaluation.judges import choose_judge
 from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
+from swapcli.faces.pose import gaps
 from swapcli.faces.topology import SIXTY_EIGHT
 from swapcli.generators.colour import neutralising
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
+from swapcli.generators.moves import Moves
 from swapcli.generators.restore import Restore
 from swapcli.generators.sketch import Sketch
 from swapcli.generators.view import shown
@@ -28,7 +30,7 @@ GENERATORS = ["mesh", "transformer", "faceswapper"]
 
 
 def without_the_sketch(monkeypatch):
-    monkeypatch.setattr(Sketch, "__call__", lambda *_: torch.zeros(1, 3, 2, 2))
+    monkeypatch.setattr(Sketch, "__call__", lambda *_: torch.zeros(1, 4, 2, 2))
 
 
 def pixels(path):
@@ -94,6 +96,20 @@ def test_the_sketch_adds_likeness_for_a_judge_that_had_no_part_in_it(generator, 
     sketched = distance("sketched")
     without_the_sketch(monkeypatch)
     assert sketched < distance("plain") - 0.005
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sketchs_moves_are_mirrored_and_keep_the_smile(swapper, seed):
+    model = swapper.models.generator.model
+    moves = Moves(model, 64)
+    pull = resized(torch.randn(2, 1, 8, 8, generator=torch.Generator().manual_seed(seed)), 64)
+    moved = moves.limited(moves.along(pull))
+    assert ((moved * pull).sum((1, 2, 3)) > 0).all()
+    torch.testing.assert_close(moved, -moved.flip(3))
+    across = sample(moved, model.atlas.uv.T.expand(2, -1, -1)[..., None])[:, 0]
+    assert across.abs().max() > 0.02
+    mesh = model.shape.mean + torch.nn.functional.pad(across, (0, 2))
+    assert (gaps(mesh) - gaps(model.shape.mean[None]))[:, 3].abs().max() < 0.002
 
 
 def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hopper, likeness, monkeypatch):

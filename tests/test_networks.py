@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
@@ -11,6 +12,7 @@ from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.draw import draw_lines
 from swapcli.generators.paper import authors_mask, authors_view
 from swapcli.networks import faceswapper, transformer
+from swapcli.networks.bystander import Bystander
 from swapcli.networks.derivative import with_backward, witness_with_backward
 from swapcli.networks.parser import Part
 from swapcli.networks.witness import Witness
@@ -126,13 +128,20 @@ def test_contextual_loss_ignores_place_but_not_content():
     )
 
 
-def test_the_plain_gradient_of_the_witness_matches_autograd(collins):
-    witness = shipped("witness").load_into(Witness())
+@pytest.mark.parametrize(
+    ("name", "kind", "plainly", "tolerance"),
+    [
+        ("witness", Witness, witness_with_backward, 0.03),
+        ("bystander", Bystander, lambda network, crop: with_backward(network.blocks, crop), 1e-4),
+    ],
+)
+def test_the_plain_gradients_of_the_sketchs_recognisers_match_autograd(collins, name, kind, plainly, tolerance):
+    network = shipped(name).load_into(kind())
     crop = (torch.tensor(np.array(collins.resize((112, 112)))).permute(2, 0, 1)[None] / 127.5 - 1).requires_grad_()
-    features = witness(crop)
+    features = network(crop)
     pull = torch.randn(features.shape, generator=torch.Generator().manual_seed(0))
     (expected,) = torch.autograd.grad(features, crop, pull)
     with torch.no_grad():
-        same, back = witness_with_backward(witness, crop)
+        same, back = plainly(network, crop)
         torch.testing.assert_close(same, features)
-        assert (back(pull) - expected).norm() < 0.03 * expected.norm()
+        assert (back(pull) - expected).norm() < tolerance * expected.norm()

@@ -14,8 +14,7 @@ from swapcli.generators.describe import Describer
 from swapcli.generators.harmonise import harmonised, with_shut_lids
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.retouch import Retouch
-from swapcli.generators.sketch import Sketch
-from swapcli.resample import sample
+from swapcli.generators.sketch import Sketch, sketched
 
 
 class Draft(NamedTuple):
@@ -24,13 +23,13 @@ class Draft(NamedTuple):
     look: Look
     layers: Layers  # at 128 px
     correction: Correction
-    traits: Tensor  # the source's
+    record: Tensor  # of the source, for the sketch
 
 
 class CompactGenerator[Identity](Generator[Identity]):
     def __init__(self, mesh: MeshGenerator, describe: Describer, device: torch.device) -> None:
         self.mesh, self.describe = mesh, describe
-        self.retouch, self.sketch = Retouch(describe, device), Sketch(device)
+        self.retouch, self.sketch = Retouch(describe, device), Sketch(describe, device)
 
     @abstractmethod
     def draft(self, identity: Identity, targets: Crops, look: Look) -> Draft: ...
@@ -40,13 +39,13 @@ class CompactGenerator[Identity](Generator[Identity]):
         return draft._replace(correction=harmonised(draft.layers, draft.correction, self.mesh.model))
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
-        """The sketch for these targets. Given as others' `rehearsed`, it spares those the witness."""
+        """The sketch for these targets. Given as others' `rehearsed`, it spares those the recognisers."""
         draft = self._harmonised(identity, targets, look)
-        return self.sketch(draft.layers, draft.correction, draft.traits)
+        return self.sketch(draft.layers, draft.correction, draft.record)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
-        appearance, shaved, drawn_as, layers, correction, traits = self._harmonised(identity, targets, look)
-        drawn = self.sketch(layers, correction, traits) if targets.rehearsed is None else targets.rehearsed
+        appearance, shaved, drawn_as, layers, correction, record = self._harmonised(identity, targets, look)
+        drawn = self.sketch(layers, correction, record) if targets.rehearsed is None else targets.rehearsed
         # It comes late, because the last part of the way gains little otherwise.
-        correction = correction.brightened(sample(drawn * look.strength**4, layers.uv))
+        correction = sketched(layers, correction, drawn * look.strength**4)
         return self.mesh.draw(appearance, shaved, drawn_as, with_shut_lids(layers, correction, self.mesh.model))

@@ -90,6 +90,4 @@ def correction_of(output: Tensor, scene: Scene, strength: float = 1) -> Correcti
     inner = resized(ramp(blur(resized(scene.on_mesh, 64), 0.045), 0.7, 1) * below_brows, SIZE)
     bright, tint = blur(grey(exposure), 0.011), blur(resized(exposure - grey(exposure), 64), 0.035)
     shading = torch.cat([(blur(gate, 0.016) * inner).tanh(), (bright + _TINT * resized(tint, SIZE)) * inner], 1)
-    # The flow moves the outline too, but nothing that crosses the face.
-    free = ramp(blur(resized(scene.moved, 32), 0.05), 0.7, 1)
-    return Correction(blur(resized(flow, 32), 0.04).tanh() * free * (_MOST_FLOW * strength), shading, strength)
+    return Correction(blur(resized(flow, 32), 0.04).tanh() * scene.free() * (_MOST_FLOW * strength), shading, strength)

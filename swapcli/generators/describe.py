@@ -11,6 +11,8 @@ from swapcli.networks.faceswapper import EMBEDDING, FEATURES, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
 
+DESCRIPTION = EMBEDDING + FEATURES
+
 
 class _Opened(nn.Module):
     def __init__(self, weights: Weights) -> None:
@@ -52,6 +54,9 @@ class Describer:
         """The change in each pixel that would bring the image closest to a description, or to its embedding alone."""
         image = image.detach().clone().requires_grad_()
         crops = arcface_crops(image, mesh) * 2 - 1
-        whole = F.pad(description, (0, EMBEDDING + FEATURES - description.shape[1]))
-        embedding, features = whole.expand(len(image), -1).split([EMBEDDING, FEATURES], 1)
-        return torch.autograd.grad(crops, image, self._gradient(crops.detach(), embedding, features))[0]
+        return torch.autograd.grad(crops, image, self.gradient_in_crops(crops.detach(), description))[0]
+
+    def gradient_in_crops(self, crops: Tensor, description: Tensor) -> Tensor:
+        """The same for ArcFace crops in [-1, 1]."""
+        whole = F.pad(description, (0, DESCRIPTION - description.shape[1]))
+        return self._gradient(crops, *whole.expand(len(crops), -1).split([EMBEDDING, FEATURES], 1))[0]

@@ -26,7 +26,7 @@ class Coder:
     """From crops to identity codes, and from codes to the network's inputs."""
 
     def __init__(self, device: torch.device) -> None:
-        self.mesh, self.describe = MeshGenerator(device), Describer(device)
+        self.mesh, self.describe = MeshGenerator(device, shaded=True), Describer(device)
 
     def encode(self, crops: Crops) -> Tensor:
         """(B, 403), each number of about unit variance."""
@@ -46,7 +46,7 @@ class Coder:
 
 
 class CompactFaceSwapper(CompactGenerator[Tensor]):
-    """Its identity is the code that the network reads, and after it the eye colour and the sketch's traits."""
+    """Its identity is the code that the network reads, and after it the eye colour and the sketch's record."""
 
     even_strengths = (0, 0.5, 0.59, 0.64, 0.69, 0.74, 0.79, 1)
 
@@ -63,10 +63,10 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         embedding, shape, texture, tone = self.coder.encode(photo).split(COMPACT_CODE, 1)
         shape, texture, _ = tempered(shape, texture)
         iris = iris_of(photo, tone[..., None, None])
-        return torch.cat([embedding, shape, texture, tone, iris.flatten(1), self.sketch.traits(photo)], 1)
+        return torch.cat([embedding, shape, texture, tone, iris.flatten(1), self.sketch.testimony.record(photo)], 1)
 
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
-        code, iris, traits = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
+        code, iris, record = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             if (own := self._own_codes.get(targets)) is None:
                 own = self._own_codes[targets] = self.coder.encode(targets)
@@ -78,4 +78,4 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         output = self.retouch(layers, self.engine(*self.coder.inputs(code, layers))[0], code[:, :EMBEDDING])
         # A code holds less than a photo, so the first steps let the target's own skin give way gradually.
         correction = correction_of(output, layers.scene, min(1, 1.2 * look.strength))
-        return Draft(appearance, targets, whole, layers, correction, traits)
+        return Draft(appearance, targets, whole, layers, correction, record)

@@ -57,9 +57,10 @@ class Layers:
 
 
 class MeshGenerator(Generator[Appearance]):
-    def __init__(self, device: torch.device, model: FaceModel | None = None) -> None:
+    def __init__(self, device: torch.device, model: FaceModel | None = None, shaded: bool = False) -> None:
+        """`shaded` says that its renders are for a network and the sketch to finish."""
         self.model = model or face_model(device)
-        self.reshape = Reshaper(self.model.shape)
+        self.reshape = Reshaper(self.model.shape, shaded)
 
     def identify(self, photos: Sequence[Crops]) -> Appearance:
         return one_person([appearance_of(photo, self.model) for photo in photos])

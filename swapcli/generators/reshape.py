@@ -15,11 +15,15 @@ from swapcli.generators.imaging import ramp
 _HELD = dict(zip(GAPS, (1.0, 0.85, 0.85, 1.0, 1.0), strict=True))
 _HELD |= {(81, 178): 1.0, (311, 402): 1.0}  # the lips, either side of their middle
 _HELD |= {(61, 17): 0.85, (291, 17): 0.85}  # the lift of a smile
+# Shading for likeness brings a swap nearer the source's expression and pitch, so the mesh must lean the other way.
+_HELD_IF_SHADED = _HELD | dict(zip(GAPS, (1.0, 0.95, 0.95, 1.2, 1.15), strict=True)) | {(61, 17): 1.0, (291, 17): 1.0}
+_NOD_IF_SHADED = (0, -0.013, 0, 0.022, -0.008)  # in radians, for each of the last of the `turn_terms`
 
 
 class Reshaper:
-    def __init__(self, model: ShapeModel) -> None:
-        self.model = model
+    def __init__(self, model: ShapeModel, shaded: bool = False) -> None:
+        self.model, self.turn, held = model, model.turn.clone(), _HELD_IF_SHADED if shaded else _HELD
+        self.turn[-len(_NOD_IF_SHADED) :, 0] += shaded * self.turn.new_tensor(_NOD_IF_SHADED)
         identity = torch.eye(len(model.basis), device=model.basis.device)
         # Codes are whitened, so these are the shares of each direction's variance that lie between people.
         # Weighting by the shares themselves blurs the likeness: only what is nearly all noise is held back.
@@ -27,10 +31,10 @@ class Reshaper:
         between = (axes * ramp(share, -0.1, 0.12) @ axes.T).to(identity.device)
 
         # How each gap answers to the code, and the likeliest change of expression that puts the gaps back.
-        wider, narrower = (gaps(model.decode(step * identity), tuple(_HELD)) for step in (0.05, -0.05))
+        wider, narrower = (gaps(model.decode(step * identity), tuple(held)) for step in (0.05, -0.05))
         response = (wider - narrower) / 0.1
         undo = torch.linalg.solve(response.T @ model.within @ response, response.T @ model.within)
-        self.transfer = between @ (identity - response * response.new_tensor(list(_HELD.values())) @ undo)
+        self.transfer = between @ (identity - response * response.new_tensor(list(held.values())) @ undo)
 
     def __call__(self, source: Appearance, targets: Crops) -> tuple[Tensor, Tensor]:
         """How far each vertex moves (B, 468, 3), and where each head points (B, 3)."""
@@ -42,7 +46,7 @@ class Reshaper:
         # Some of a change in shape looks like a turn of the head. Take that part out.
         turn, _ = rigid_fit(shape[:, rigid], mean[rigid])
         shape, direction = shape @ turn.mT @ rotation, rotation[:, 2]
-        back = -self.turn_terms(source, own, direction) @ self.model.turn
+        back = -self.turn_terms(source, own, direction) @ self.turn
         return (shape + torch.linalg.cross(back[:, None], shape) - mean @ rotation) * scale, direction
 
     @staticmethod

@@ -37,6 +37,10 @@ class Scene:
         """(B, 2, size, size): sampling the target there gives it its new shape."""
         return pixel_grid(size, self.flow.device) + resized(self.flow, size)
 
+    def free(self) -> Tensor:
+        """(B, 1, 32, 32): where a further flow may act. It moves the outline too, but nothing that crosses the face."""
+        return ramp(blur(resized(self.moved, _FLOW_GRID), 0.05), 0.7, 1)
+
     def atlas_in(self, window: Window) -> tuple[Tensor, Tensor]:
         """Atlas coordinates, and where they hold."""
         both = window.fine(torch.cat([self.uv, self.on_mesh], 1))

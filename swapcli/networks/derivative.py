@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from swapcli.networks.bystander import Mixer, Placed, Reordered
 from swapcli.networks.faceswapper import EncoderBlock
 from swapcli.networks.witness import FEATURE_WIDTHS, Inverted, Witness, features_of
 
@@ -54,14 +55,26 @@ def _block(block: nn.Module, x: Tensor) -> tuple[Tensor, Back]:
         case Inverted():
             branch, back = with_backward(block.path, x)
             return (branch, back) if block.halves else (x + branch, lambda at: at + back(at))
+        case Mixer():
+            branch, back = with_backward(block.path, x)
+            return x + branch, lambda at: at + back(at)
         case nn.Sequential():
             return with_backward(block, x)
+        case nn.SiLU():
+            gate = x.sigmoid()
+            output = x * gate
+            return output, (gate + output * (1 - gate)).mul
+        case nn.LayerNorm():  # without a scale of its own
+            centred = x - x.mean(-1, keepdim=True)
+            scale = ((centred * centred).mean(-1, keepdim=True) + block.eps).rsqrt()
+            output = centred * scale
+            return output, lambda at: (at - at.mean(-1, True) - output * (at * output).mean(-1, True)) * scale
     output = block(x)
     return output, _backward(block, x, output)
 
 
-def _unpooled(gradient: Tensor) -> Tensor:
-    return F.interpolate(gradient / 4, scale_factor=2)
+def _unpooled(gradient: Tensor, side: int = 2) -> Tensor:
+    return F.interpolate(gradient / side**2, scale_factor=side)
 
 
 def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
@@ -72,7 +85,8 @@ def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
             weight = layer.weight.flip(2, 3).transpose(0, int(groups == 1))
             return lambda gradient: F.conv2d(gradient, weight, None, 1, layer.padding, groups=groups)
         case nn.Conv2d(stride=stride, padding=(padding, _), kernel_size=(kernel, _)):
-            return lambda gradient: F.conv_transpose2d(gradient, layer.weight, None, stride, padding, kernel % 2)
+            unseen = (int(x.shape[-1]) + 2 * int(padding) - kernel) % stride[0]
+            return lambda gradient: F.conv_transpose2d(gradient, layer.weight, None, stride, padding, unseen)
         case nn.BatchNorm2d(running_var=Tensor() as variance):
             return (layer.weight / (variance + layer.eps).sqrt())[:, None, None].mul
         case nn.LeakyReLU():
@@ -81,8 +95,8 @@ def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
             # `sign`, in operations for which ONNX Runtime keeps its fast memory layout
             steep = output.new_full((int(output.shape[1]), 1, 1, 1), 1e4)
             return F.conv2d(output, steep, groups=int(output.shape[1])).clamp(0, 1).mul
-        case nn.AvgPool2d():
-            return _unpooled
+        case nn.AvgPool2d(kernel_size=int(side)):
+            return lambda gradient: _unpooled(gradient, side)
         case nn.MaxPool2d(kernel_size=1):
             kept = x.new_tensor([[4, 0], [0, 0]]).repeat(*map(int, output.shape[2:]))
             return lambda gradient: _unpooled(gradient) * kept
@@ -90,6 +104,8 @@ def _backward(layer: nn.Module, x: Tensor, output: Tensor) -> Back:
             return lambda gradient: gradient @ layer.weight
         case nn.Flatten():
             return lambda gradient: gradient.view_as(x)
-        case nn.Identity():
-            return layer
+        case Reordered(axes=axes):
+            return Reordered(*map(axes.index, range(len(axes))))
+        case nn.Identity() | Placed():
+            return nn.Identity()
     raise NotImplementedError(layer)

@@ -1,0 +1,50 @@
+"""How the sketch may move a face's features: smoothly, alike on both sides, and with no change of expression.
+
+Moves are maps (B, 1, G, G) over the atlas, so those of one frame serve any other. They only go across, because a move
+up or down looks like a nod.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from swapcli.faces.pose import gaps
+from swapcli.generators.face_model import FaceModel
+from swapcli.generators.imaging import blur, spread
+from swapcli.generators.scene import Scene
+from swapcli.resample import resized, sample
+
+_MOST = 0.03  # in crop coordinates
+_MOUTH = ((61, 291),)
+
+
+def _smooth(moves: Tensor) -> Tensor:
+    mirrored = moves - moves.flip(3)
+    return blur(mirrored, 0.08) - blur(mirrored, 0.4)
+
+
+class Moves:
+    @torch.inference_mode(False)
+    def __init__(self, model: FaceModel, grid: int) -> None:
+        moves = model.shape.mean.new_zeros(1, 1, grid, grid, requires_grad=True)
+        mesh = model.shape.mean + F.pad(sample(moves, model.atlas.uv.T[None, ..., None])[:, 0], (0, 2))
+        (self.widens,) = torch.autograd.grad(gaps(mesh, _MOUTH), moves)
+        # The smoothest move that widens the mouth by one unit.
+        self.wider = _smooth(self.widens) / (_smooth(self.widens) * self.widens).sum()
+
+    def along(self, gradient: Tensor) -> Tensor:
+        """A unit step for each face."""
+        return F.normalize(self._held(_smooth(gradient)).flatten(1)).view_as(gradient)
+
+    def limited(self, moves: Tensor) -> Tensor:
+        return self._held(moves.clamp(-_MOST, _MOST))
+
+    def _held(self, moves: Tensor) -> Tensor:
+        return moves - self.wider * (moves * self.widens).sum((2, 3), keepdim=True)
+
+
+def flow_of(moves: Tensor, scene: Scene) -> Tensor:
+    """(B, 2, 32, 32), as in a `Correction`."""
+    uv, on_mesh = resized(scene.uv, 32), resized(scene.on_mesh, 32)
+    across = spread(sample(moves, uv / on_mesh.clamp_min(1e-3)), on_mesh, 0.03, doubt=0.05)
+    return F.pad(across * scene.free(), (0, 0, 0, 0, 0, 1))
