@@ -1,6 +1,8 @@
 """One run over every generator, and `swapcli progressive`."""
 
 import os
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -153,6 +155,14 @@ def test_a_swap_works_where_the_caller_has_turned_gradients_off(swapper):
     with torch.inference_mode():
         inside = generator.render(identity, target, Look())
     torch.testing.assert_close(inside.colour, generator.render(identity, target, Look()).colour)
+
+
+def test_a_first_swap_works_in_inference_mode():
+    """In a new process, because tensors that are cached in that mode stay unfit for gradients."""
+    script = "import torch, swapcli; from swapcli.examples import SOURCE, TARGET\n"
+    script += "with torch.inference_mode(): swapcli.Swapper(device='cpu').swap(SOURCE, TARGET, 'out.png')"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert np.abs(pixels("out.png") - pixels(TARGET)).max() > 30
 
 
 def test_the_training_stand_in_matches_the_real_render():

@@ -275,6 +275,9 @@ def test_the_sketch_draws_what_sets_one_person_apart_from_another(cli, root, mon
     strengths = fitted["pictures"].flatten(1).norm(dim=1)
     assert fitted["share"][0] > 0.9
     assert strengths[0] > 2 * strengths[1:].max()
+    monkeypatch.setattr("swapcli.generators.sketch.shipped", lambda _: open_weights("weights.safetensors"))
+    assert len(strengths) < 240
+    cli("swap", SOURCE, TARGET, "-o", "out.png")
 
 
 def test_traits_tell_people_apart_where_lighting_drowns_the_raw_features():

@@ -37,6 +37,7 @@ def pixel_grid(size: int, device: torch.device) -> Tensor:
 
 
 @cache
+@torch.inference_mode(False)  # gradients may pass through it later
 def _gaussian(size: int, sigma: float, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """The blur as a matrix; and as a filter's taps, with the gain that makes up for those that fall off the map."""
     distance = (centres(size, device)[:, None] - centres(size, device)) / sigma

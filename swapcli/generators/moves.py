@@ -24,10 +24,10 @@ def _smooth(moves: Tensor) -> Tensor:
 
 
 class Moves:
-    @torch.inference_mode(False)
+    @torch.inference_mode(False)  # the caller may be in it, and the model's tensors made in it
     def __init__(self, model: FaceModel, grid: int) -> None:
         moves = model.shape.mean.new_zeros(1, 1, grid, grid, requires_grad=True)
-        mesh = model.shape.mean + F.pad(sample(moves, model.atlas.uv.T[None, ..., None])[:, 0], (0, 2))
+        mesh = model.shape.mean + F.pad(sample(moves, model.atlas.uv.clone().T[None, ..., None])[:, 0], (0, 2))
         (self.widens,) = torch.autograd.grad(gaps(mesh, _MOUTH), moves)
         # The smoothest move that widens the mouth by one unit.
         self.wider = _smooth(self.widens) / (_smooth(self.widens) * self.widens).sum()

@@ -13,13 +13,11 @@ from swapcli.generators.imaging import blur
 from swapcli.generators.reframe import arcface_crops
 from swapcli.networks.bystander import EMBEDDING, Bystander
 from swapcli.networks.derivative import towards, with_backward, witness_with_backward
-from swapcli.networks.traits import TRAITS, Traits
+from swapcli.networks.traits import Traits
 from swapcli.networks.witness import Witness
 from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
-
-_PARTS = [TRAITS, EMBEDDING, DESCRIPTION]
 
 
 class _OfWitness(nn.Module):
@@ -58,12 +56,13 @@ class Testimony:
         witness, bystander = shipped("witness"), shipped("bystander")
         self.witness = Engine(f"{witness.sha256} {sketch.sha256}", lambda: _OfWitness(witness, sketch), device)
         self.bystander, self.describe = Engine(bystander.sha256, lambda: _OfBystander(bystander), device), describe
+        self.parts = [len(sketch.tensor("share")), EMBEDDING, DESCRIPTION]
 
     def record(self, photos: Crops) -> Tensor:
-        """(B, 240 + 512 + 640): the witness's traits, the bystander's embedding and the encoder's description."""
+        """(B, T + 512 + 640): the witness's traits, the bystander's embedding and the encoder's description."""
 
         def seen(crops: Tensor) -> list[Tensor]:
-            nobody = crops.new_zeros(len(crops), sum(_PARTS)).split(_PARTS, 1)
+            nobody = crops.new_zeros(len(crops), sum(self.parts)).split(self.parts, 1)
             return [self.witness(crops, nobody[0])[0], self.bystander(crops, nobody[1])[0]]
 
         crops = arcface_crops(resized(photos.image, SIZE), photos.mesh) * 2 - 1
@@ -71,7 +70,7 @@ class Testimony:
 
     def __call__(self, crops: Tensor, record: Tensor) -> tuple[Tensor, Tensor]:
         """The traits that ArcFace crops in [-1, 1] lack, and the change that would bring them closer to a record."""
-        traits, embedding, description = record.expand(len(crops), -1).split(_PARTS, 1)
+        traits, embedding, description = record.expand(len(crops), -1).split(self.parts, 1)
         with ThreadPoolExecutor(1) as pool:  # the witness takes as long as the other two, and a core may be idle
             witnessed = pool.submit(self.witness, crops, traits)
             second, third = self.bystander(crops, embedding)[1], self.describe.gradient_in_crops(crops, description)
