@@ -233,7 +233,7 @@ def test_a_smiling_source_takes_the_line_of_a_closed_mouth(swapper):
 
 
 def test_faceswapper_knows_the_source_as_one_vector():
-    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403 + 3 + 240)
+    assert Swapper("faceswapper").sources.identity(SOURCE).shape == (1, 403 + 3 + 240 + 512 + 640)
 
 
 def test_half_precision_gives_the_same_picture(monkeypatch):

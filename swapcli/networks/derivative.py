@@ -65,7 +65,7 @@ def _block(block: nn.Module, x: Tensor) -> tuple[Tensor, Back]:
             output = x * gate
             return output, (gate + output * (1 - gate)).mul
         case nn.LayerNorm():  # without a scale of its own
-            centred = x - x.mean(-1, keepdim=True)
+            centred = x.float() - x.mean(-1, keepdim=True)  # its square overflows half precision
             scale = ((centred * centred).mean(-1, keepdim=True) + block.eps).rsqrt()
             output = centred * scale
             return output, lambda at: (at - at.mean(-1, True) - output * (at * output).mean(-1, True)) * scale
