@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swapcli import Look, Swapper
+from swapcli.faces.glasses import PARSED, wear
 from swapcli.generators.appearance import unwrap
 from swapcli.generators.face_model import face_model
 from swapcli.generators.glasses import put_behind_glasses
@@ -23,13 +24,11 @@ from swapcli.runtime import CPU
 
 @pytest.fixture(scope="module")
 def bespectacled(faces):
-    """The first in thin dark rims, which the parser misses, with the lenses and the rims as masks."""
+    """The first in thin dark rims, which are found thicker than they are, with the lenses and the rims as masks."""
     bare = shown(faces[0])
     radius = (pixel_grid(128, CPU) - bare.mesh[0, [468, 473], :2, None, None]).norm(dim=1).amin(0)[None, None]
     lens, rim = radius < 0.17, (radius - 0.17).abs() < 0.01
-    parts = torch.where(
-        lens & (bare.parts[:, Part.EYE] < 0.5), torch.eye(len(Part))[Part.LENS, :, None, None], bare.parts
-    )
+    parts = wear(bare.parts.clone(), torch.cat([lens, (radius - 0.17).abs() < 0.035], 1)[PARSED].float())
     return replace(bare, image=bare.image * (1 - 0.9 * rim), parts=parts), lens & ~rim, rim
 
 
@@ -55,11 +54,11 @@ def test_painting_the_window_equals_painting_the_whole_crop(swapper, faces, monk
     assert (windowed.alpha - whole.alpha).abs().max() < 0.05
 
 
-def test_the_skin_beside_a_rim_is_painted_and_the_rim_is_not(swapper, bespectacled):
+def test_the_skin_beside_a_rim_is_painted_and_the_rim_is_not(swapper, faces, bespectacled):
     target, _, rim = bespectacled
     before = stage(target, torch.zeros(1, 468, 3), swapper.models.generator.model.atlas).visible
     after = put_behind_glasses(target.image, target.parts, to_exposure(target.image), before, Window(128))
-    ring = (before < 0.2) & (target.parts[:, [Part.SKIN, Part.LENS]].sum(1, keepdim=True) > 0.9) & ~rim
+    ring = (before < 0.2) & (faces[0].parts[:, Part.SKIN, None] > 0.9) & ~rim
     assert after[ring].mean() > 0.6
     assert after[rim].mean() < 0.2
 

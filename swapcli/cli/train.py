@@ -19,6 +19,7 @@ def train(
             "retoucher",
             "parser",
             "spotter",
+            "optician",
             "encoder",
             "witness",
             "bystander",

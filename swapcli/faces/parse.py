@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
+from swapcli.faces.glasses import Glasses, wear
 from swapcli.faces.steady import steady_maps
+from swapcli.files import fingerprint
 from swapcli.networks.parser import SIZE, Parser, Part
 from swapcli.resample import resized
 from swapcli.runtime import Engine
@@ -16,19 +18,26 @@ class FaceParser:
     def __init__(self, device: torch.device, weights: str | None = None) -> None:
         found = open_weights(weights, "parser") if weights else shipped("parser")
         self.engine = Engine(found.sha256, lambda: found.load_into(Parser()), device)
+        self.glasses = Glasses(device)
+        self.key = fingerprint(self.engine.key, self.glasses.engine.key)
+
+    def _roughly(self, crops: Tensor) -> Tensor:
+        return self.engine(resized(crops, SIZE))[0].softmax(1)
 
     def __call__(self, crops: Tensor) -> Tensor:
         """Crops (B, 3, S, S) in [0, 1] to the chance of each `Part`, (B, 11, 128, 128)."""
-        return self.engine(resized(crops, SIZE))[0].softmax(1)
+        return wear(self._roughly(crops), self.glasses(crops))
 
     def follow(self, crops: Tensor) -> Tensor:
         """For one face in successive frames. A frame that looks like both its neighbours gets their mean."""
-        crops = resized(crops, SIZE)
-        change = resized(crops[:, 1:2, 36:124, 20:108], 22).diff(dim=0).abs().amax((1, 2, 3)).tolist()
+        small = resized(crops, SIZE)
+        change = resized(small[:, 1:2, 36:124, 20:108], 22).diff(dim=0).abs().amax((1, 2, 3)).tolist()
         between = [n for n in range(1, len(crops) - 1, 2) if max(change[n - 1 : n + 1]) < _UNCHANGED]
         parsed = [n for n in range(len(crops)) if n not in between]
         parts = crops.new_empty(len(crops), len(Part), SIZE, SIZE)
-        parts[parsed] = steady_maps(self(crops[parsed]), jitter=0.3)
+        glasses = self.glasses(crops[[0, -1]])  # most faces wear none, and two frames are enough to tell
+        glasses = self.glasses(crops[parsed]) if glasses.any() else glasses[:1]
+        parts[parsed] = steady_maps(wear(self._roughly(small[parsed]), glasses), jitter=0.3)
         for n in between:
             parts[n] = (parts[n - 1] + parts[n + 1]) / 2
         return parts

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from swapcli.faces.topology import EYE_CORNERS, GAPS
 
+_WINKING = 0.095  # the gap of the open eye in a wink, at least
+
 
 def rigid_fit(points: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
     """The rotation (B, 3, 3) and scale (B, 1, 1) that best take centred `reference`, as rows, to `points`."""
@@ -24,8 +26,10 @@ def gaps(mesh: Tensor, pairs: tuple[tuple[int, int], ...] = GAPS) -> Tensor:
 
 
 def lid_gaps(mesh: Tensor) -> Tensor:
-    """(B, 2). The mesh reads a turned head's far eye as open even when it is shut, so that one follows the near eye."""
+    """(B, 2). The mesh can read one of two shut eyes as open: a turned head's far eye, or one that seems narrow."""
     own, corners = gaps(mesh)[:, 1:3], mesh[:, list(EYE_CORNERS)]
     across = corners - corners.flip(1)
     far = ((across[..., 2] / across.norm(dim=2) - 0.2) / 0.15).clamp(0, 1)
-    return torch.lerp(own, own.amin(1, keepdim=True), far)
+    least = own.amin(1, keepdim=True)
+    narrow = ((_WINKING - own) / 0.015).clamp(0, 1) * ((0.05 - least) / 0.015).clamp(0, 1)
+    return torch.lerp(own, least, far.maximum(narrow))

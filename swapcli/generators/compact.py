@@ -46,6 +46,5 @@ class CompactGenerator[Identity](Generator[Identity]):
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
         appearance, shaved, drawn_as, layers, correction, record = self._harmonised(identity, targets, look)
         drawn = self.sketch(layers, correction, record) if targets.rehearsed is None else targets.rehearsed
-        # It comes late, because the last part of the way gains little otherwise.
-        correction = sketched(layers, correction, drawn * look.strength**4)
+        correction = sketched(layers, correction, drawn * look.strength**1.5)
         return self.mesh.draw(appearance, shaved, drawn_as, with_shut_lids(layers, correction, self.mesh.model))

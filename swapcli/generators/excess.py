@@ -6,7 +6,7 @@ from torch import Tensor
 from swapcli.generators.colour import cast_of
 from swapcli.generators.correction import SIZE, broad_of
 from swapcli.generators.face_model import FaceModel
-from swapcli.generators.imaging import average, blur, exposure_slope, grey, hinge, ramp, to_exposure
+from swapcli.generators.imaging import average, blur, exposure_slope, grey, hinge, ramp, spread, to_exposure
 from swapcli.generators.lighting import broad_light
 from swapcli.generators.mesh import Layers
 from swapcli.resample import resized, sample
@@ -22,6 +22,16 @@ def excess_light(bright: Tensor, painted: Tensor, layers: Layers, model: FaceMod
     above, painted = blur(bright, 0.012) - broad_light(bright, layers.opacity * (1 - lips)), grey(painted)
     glare = hinge(above - _PALEST, 0.28).minimum(painted.relu())
     return glare - hinge(_DARKEST + lips * (_DARKEST_LIPS - _DARKEST) - above, 0.28).minimum((-painted).relu())
+
+
+def ghost_of_glasses(painted: Tensor, layers: Layers, model: FaceModel) -> Tensor | float:
+    """The bar across the nose that a network copies from a source whose eyes were behind glasses."""
+    if (guessed := layers.source.guessed) is None:
+        return 0.0
+    hidden = ramp(average(guessed, ramp(model.atlas.depth("eyes", guessed.shape[-1]), -0.15, -0.1)), 0.6, 0.85)
+    across, down = layers.uv.split(1, 1)
+    bridge = ramp(across.abs(), 0.2, 0.1) * ramp(down, -0.75, -0.65) * ramp(down, -0.2, -0.3) * layers.opacity
+    return (painted - spread(painted, bridge, 0.1, doubt=1e-4)) * bridge * hidden
 
 
 def pallor(swap: Tensor, beard: Tensor, layers: Layers, model: FaceModel) -> Tensor:

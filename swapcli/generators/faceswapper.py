@@ -48,7 +48,7 @@ class Coder:
 class CompactFaceSwapper(CompactGenerator[Tensor]):
     """Its identity is the code that the network reads, and after it the eye colour and the sketch's record."""
 
-    even_strengths = (0, 0.5, 0.59, 0.64, 0.69, 0.74, 0.79, 1)
+    even_strengths = (0, 0.49, 0.59, 0.66, 0.71, 0.76, 0.81, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder = Coder(device)

@@ -24,10 +24,10 @@ def put_behind_glasses(target: Tensor, parts: Tensor, exposure: Tensor, visible:
     behind = ramp(blur(lens + parts[:, Part.EYE, None] * near, 0.015), 0.2, 0.7)
     exposure += window.fine(darker * tinted * behind)
 
-    # The parser is too coarse to tell a rim from the skin beside it, but colour can. What is painted there
+    # The parts are too coarse to tell a rim from the skin beside it, but colour can. What is painted there
     # keeps the target's detail, which may be a wire or a glint.
     detail = own - window.fine(spread(small, seen, 0.025, doubt=1e-6))
-    doubtful = window.fine(near * ramp(parts[:, FACE].sum(1, keepdim=True), 0.1, 0.4)) * (1 - visible)
+    doubtful = window.fine(near * ramp(parts[:, FACE].sum(1, keepdim=True), 0.1, 0.3)) * (1 - visible)
     # Pixel by pixel, only a dark rim can be told: a pale one would break into specks.
     contrast = grey(detail.square())
     nearby = window.fine(blur(window.coarse(contrast.clamp_max(_PALE_RIM**2), SIZE), 0.014)).sqrt()

@@ -11,7 +11,7 @@ from torch import Tensor
 from swapcli.faces.pose import gaps, lid_gaps
 from swapcli.generators.correction import Correction, broad_of
 from swapcli.generators.detail import grain
-from swapcli.generators.excess import excess_light, pallor
+from swapcli.generators.excess import excess_light, ghost_of_glasses, pallor
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
 from swapcli.generators.imaging import average, brightness_of, exposure_slope, pixel_grid, ramp, spread
 from swapcli.generators.lighting import broad_light
@@ -32,6 +32,7 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
     thick = ramp(beard, 0.55, 0.95)  # it would be shaded away
     folds, flank = folds * (1 - thick), flank * (1 - thick * ramp(layers.uv[:, 1:], -0.1, 0.2))
     gate, exposure = (correction.shading * (1 - flank)).split((1, 3), 1)  # there, a network draws a second outline
+    exposure = exposure - ghost_of_glasses(exposure, layers, model)
     if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
         gate = gate.clamp_max(0)
     eyes = ramp(sample(model.atlas.depth("eyes", _GRID), layers.uv), -0.11, -0.03)

@@ -4,6 +4,8 @@ Moves are maps (B, 1, G, G) over the atlas, so those of one frame serve any othe
 up or down looks like a nod.
 """
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,7 +17,6 @@ from swapcli.generators.scene import Scene
 from swapcli.resample import resized, sample
 
 _MOST = 0.03  # in crop coordinates
-_MOUTH = ((61, 291),)
 
 
 def _smooth(moves: Tensor) -> Tensor:
@@ -28,7 +29,7 @@ class Moves:
     def __init__(self, model: FaceModel, grid: int) -> None:
         moves = model.shape.mean.new_zeros(1, 1, grid, grid, requires_grad=True)
         mesh = model.shape.mean + F.pad(sample(moves, model.atlas.uv.clone().T[None, ..., None])[:, 0], (0, 2))
-        (self.widens,) = torch.autograd.grad(gaps(mesh, _MOUTH), moves)
+        (self.widens,) = torch.autograd.grad(gaps(mesh)[:, 3], moves)
         # The smoothest move that widens the mouth by one unit.
         self.wider = _smooth(self.widens) / (_smooth(self.widens) * self.widens).sum()
 
@@ -43,8 +44,8 @@ class Moves:
         return moves - self.wider * (moves * self.widens).sum((2, 3), keepdim=True)
 
 
-def flow_of(moves: Tensor, scene: Scene) -> Tensor:
-    """(B, 2, 32, 32), as in a `Correction`."""
-    uv, on_mesh = resized(scene.uv, 32), resized(scene.on_mesh, 32)
-    across = spread(sample(moves, uv / on_mesh.clamp_min(1e-3)), on_mesh, 0.03, doubt=0.05)
-    return F.pad(across * scene.free(), (0, 0, 0, 0, 0, 1))
+def flow_in(scene: Scene) -> Callable[[Tensor], Tensor]:
+    """From moves to a flow (B, 2, 32, 32), as in a `Correction`."""
+    on_mesh, free = resized(scene.on_mesh, 32), scene.free()
+    uv = resized(scene.uv, 32) / on_mesh.clamp_min(1e-3)
+    return lambda moves: F.pad(spread(sample(moves, uv), on_mesh, 0.03, doubt=0.05) * free, (0, 0, 0, 0, 0, 1))

@@ -16,7 +16,7 @@ from swapcli.generators.describe import Describer
 from swapcli.generators.face_model import face_model, unfold
 from swapcli.generators.imaging import blur, centres, exposure_slope, grey, pixel_grid, ramp
 from swapcli.generators.mesh import Layers
-from swapcli.generators.moves import Moves, flow_of
+from swapcli.generators.moves import Moves, flow_in
 from swapcli.generators.reframe import arcface_frames, reframe
 from swapcli.generators.testimony import Testimony
 from swapcli.resample import resized, sample
@@ -49,7 +49,7 @@ def sketched(layers: Layers, correction: Correction, drawn: Tensor) -> Correctio
     """The correction with what a `Sketch` has drawn."""
     exposure, moves = drawn.split(3, 1)
     correction = correction.brightened(sample(exposure, layers.uv))
-    return replace(correction, flow=correction.flow + flow_of(moves, layers.scene))
+    return replace(correction, flow=correction.flow + flow_in(layers.scene)(moves))
 
 
 class Sketch:
@@ -70,13 +70,13 @@ class Sketch:
     @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
     def __call__(self, layers: Layers, correction: Correction, record: Tensor) -> Tensor:
         """(B, 3 + 1, 64, 64): exposure and moves in the atlas that bring the corrected swap towards a record."""
-        scene, origins = layers.scene, correction.origins()
+        scene, origins, flow_of = layers.scene, correction.origins(), flow_in(layers.scene)
         swap, frames = layers.corrected(correction), arcface_frames(scene.mesh + correction.nudges(scene.mesh))
         uv, slope = sample(layers.uv, origins), sample(layers.opacity, origins) * exposure_slope(swap)
         drawn = heading = swap.new_zeros(len(swap), 4, GRID, GRID)
         for step, stride in enumerate(_STRIDES):
             drawn = drawn.clone().requires_grad_()
-            where = pixel_grid(SIZE, swap.device) + resized(flow_of(drawn[:, 3:], scene), SIZE)
+            where = pixel_grid(SIZE, swap.device) + resized(flow_of(drawn[:, 3:]), SIZE)
             crops = sample(swap + slope * sample(_limited(drawn[:, :3]), uv), reframe(where, frames, recognise.SIZE))
             crops = (crops.flip(3) if step % 2 else crops) * 2 - 1
             lacking, gradient = self.testimony(crops.detach(), record)

@@ -37,7 +37,7 @@ class Clean:
         small = resized(photo.image, SIZE)
         chances = torch.zeros_like(small[:, :1])
         chances[WINDOW] = self.engine(small[WINDOW])[0].sigmoid()
-        # Behind glasses that the parser sees, the face is guessed anyway.
+        # Behind glasses that the optician sees, the face is guessed anyway.
         face = resized(ramp(photo.parts[:, FACE].sum(1, keepdim=True), 0.2, 0.6) * clear_of_glasses(photo.parts), SIZE)
         marks = _confirmed(ramp(chances, 0.2, 0.4) * face, chances * face > _SURE)
         if not marks.any():

@@ -32,6 +32,8 @@ def transformer_inputs(view: View) -> tuple[Tensor, ...]:
 
 
 class CompactTransformer(CompactGenerator[Identity]):
+    even_strengths = (0, 0.22, 0.35, 0.45, 0.54, 0.63, 0.74, 1)
+
     def __init__(self, weights: Weights, device: torch.device) -> None:
         super().__init__(MeshGenerator(device, shaded=True), Describer(device), device)
         self.restore = Restore(device)

@@ -52,10 +52,9 @@ def _block(block: nn.Module, x: Tensor) -> tuple[Tensor, Back]:
         case EncoderBlock():
             (short, short_back), (long, long_back) = (with_backward(path, x) for path in block.paths)
             return (short + long) / math.sqrt(2), lambda at: (short_back(at) + long_back(at)) / math.sqrt(2)
-        case Inverted():
-            branch, back = with_backward(block.path, x)
-            return (branch, back) if block.halves else (x + branch, lambda at: at + back(at))
-        case Mixer():
+        case Inverted(halves=True):
+            return with_backward(block.path, x)
+        case Inverted() | Mixer():
             branch, back = with_backward(block.path, x)
             return x + branch, lambda at: at + back(at)
         case nn.Sequential():

@@ -1,4 +1,4 @@
-"""The U-Net that the parser and the spotter share."""
+"""The U-Net that the parser, the optician and the spotter share."""
 
 from collections.abc import Sequence
 from itertools import pairwise

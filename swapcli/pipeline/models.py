@@ -40,7 +40,7 @@ class Models:
         # Whatever decides how a result looks, for telling finished work from other work.
         self.settings = [
             self.weights and self.weights.sha256,
-            self.parser.engine.key,
+            self.parser.key,
             self.recogniser.model.key,
             landmarks,
         ]

@@ -33,7 +33,7 @@ class CodedRecipe(PairRecipe):
         super().__init__(faces, settings, device)
         self.coder = Coder(device)
         self.models_key = "-".join(
-            [*(shipped(name).sha256[:8] for name in ("parser", "face-model")), version("swapcli")]
+            [*(shipped(name).sha256[:8] for name in ("parser", "optician", "face-model")), version("swapcli")]
         )
         self.columns["code"] = faces.column(
             f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",

@@ -22,7 +22,7 @@ class PairRecipe(Recipe):
         self.columns = {
             "image": faces.crops,
             "mesh": faces.meshes,
-            "parts": faces.column(f"parts-{parser.engine.key[:16]}", parse),
+            "parts": faces.column(f"parts-{parser.key[:16]}", parse),
         }
 
     def photo(self, role: str, index: int) -> dict[str, np.ndarray]:

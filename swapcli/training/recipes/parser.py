@@ -17,11 +17,11 @@ from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Plan, Recipe, Settings, Tensors, as_images
 
 UNKNOWN = 255
-_FROM_CELEBAMASK = np.zeros(256, np.uint8)
-for _part, _classes in {
+GLASSES = 3
+CELEBAMASK = {
     Part.SKIN: [1],
     Part.NOSE: [2],
-    Part.LENS: [3],
+    Part.LENS: [GLASSES],
     Part.EYE: [4, 5],
     Part.BROW: [6, 7],
     Part.MOUTH: [10],
@@ -29,8 +29,23 @@ for _part, _classes in {
     Part.HAIR: [13],
     Part.BODY: [8, 9, 17],
     Part.COVER: [14],
-}.items():
+}
+_FROM_CELEBAMASK = np.zeros(256, np.uint8)
+for _part, _classes in CELEBAMASK.items():
     _FROM_CELEBAMASK[_classes] = _part
+
+
+def glasses_in(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the glasses with the eyes behind them, and of their frame, in which some pixels are `UNKNOWN`."""
+    worn, frame = labels == GLASSES, np.zeros_like(labels)
+    if not worn.any():
+        return frame, frame
+    whole = (worn | (_FROM_CELEBAMASK[labels] == Part.EYE)).astype(np.uint8)
+    whole = np.asarray(cv2.morphologyEx(whole, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)))
+    depth = cv2.distanceTransform(whole, cv2.DIST_L2, 3)
+    frame[worn & (depth < 7)] = UNKNOWN  # a frame is somewhere from 2 to 7 pixels thick
+    frame[worn & (depth < 2.5)] = 1
+    return whole, frame
 
 
 def parts_from(labels: np.ndarray) -> np.ndarray:
@@ -39,27 +54,28 @@ def parts_from(labels: np.ndarray) -> np.ndarray:
     worn = parts == Part.LENS
     if worn.any() and not (parts == Part.EYE).any():
         parts[worn] = Part.COVER
-    elif worn.any():
-        whole = cv2.morphologyEx(
-            (worn | (parts == Part.EYE)).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)
-        )
-        depth = cv2.distanceTransform(whole, cv2.DIST_L2, 3)
-        parts[worn & (depth < 7)] = UNKNOWN  # a frame is somewhere from 2 to 7 pixels thick
-        parts[worn & (depth < 2.5)] = Part.COVER
+    else:
+        frame = glasses_in(labels)[1]
+        parts[frame == UNKNOWN], parts[frame == 1] = UNKNOWN, Part.COVER
     return parts
 
 
-class ParserRecipe(Recipe):
+class LabelledRecipe(Recipe):
+    def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
+        super().__init__(faces, settings, device)
+        if faces.labels is None:
+            raise UsageError(f"the {settings.model} needs labels: --data must hold images/NAME.jpg and labels/NAME.png")
+        self.labels = faces.labels
+        self.with_glasses = np.flatnonzero([(labels == GLASSES).any() for labels in self.labels])
+
+
+class ParserRecipe(LabelledRecipe):
     plan = Plan(steps=12_000, batch=16, rate=4e-3)
 
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        if faces.labels is None:
-            raise UsageError("the parser needs labels: --data must hold images/NAME.jpg and labels/NAME.png")
-        self.labels, self.network = faces.labels, Parser()
-        hands = Path(settings.data) / "hands"
+        self.network, hands = Parser(), Path(settings.data) / "hands"
         self.hands = [occluders.key_out(path) for path in pictures_in(hands)] if hands.is_dir() else []
-        self.with_glasses = np.flatnonzero([(labels == 3).any() for labels in self.labels])
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         rare = len(self.with_glasses) and random.random() < 0.12
