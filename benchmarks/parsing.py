@@ -1,4 +1,4 @@
-"""The parser's inner-face IoU on people it was not trained on, and its time on one core.
+"""The parser's inner-face IoU on people it was not trained on, its time on one core, and the glasses it finds.
 
     python benchmarks/parsing.py LABELLED_FOLDER [WEIGHTS]
 
@@ -7,6 +7,7 @@ The folder is the training folder; its index.csv marks the held-out people with 
 
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -15,11 +16,13 @@ import torch
 from skimage import data
 
 from swapcli.faces.parse import FaceParser
+from swapcli.generators.cover import wears_glasses
 from swapcli.networks.parser import FACE, Part
 from swapcli.resample import resized
 from swapcli.runtime import CPU
 from swapcli.training.dataset import SIZE, FaceSet
 from swapcli.training.recipe import as_images
+from swapcli.training.recipes.parser import GLASSES, parts_from
 from swapcli.training.sources import VALIDATION, list_photos
 
 INNER_FACE = (1, 2, 4, 5, 6, 7, 10, 11, 12)  # CelebAMask-HQ's classes; glasses are not among them
@@ -80,6 +83,21 @@ def main(folder: str, weights: str | None = None) -> None:
             found = resized(parts[:, FACE].sum(1, keepdim=True) - parts[:, Part.LENS, None], SIZE)[0, 0].numpy() > 0.5
             scores.append((found & truth).sum() / (found | truth).sum())
         print(f"{name}: IoU {np.mean(scores):.3f} over {len(scores)} faces, {np.median(seconds) * 1000:.1f} ms a face")
+    glasses(faces, parser)
+
+
+def glasses(faces: FaceSet, parser: FaceParser) -> None:
+    """How well clear glasses are found, in the photos as they are and at 96 px."""
+    assert faces.labels is not None
+    # Dark glasses are cover, so their wearers count neither way.
+    clear = np.array([(parts_from(labels) == Part.LENS).any() for labels in faces.labels])
+    bare = np.array([GLASSES not in labels for labels in faces.labels])
+    parsers = {"parser alone": parser.roughly, "with the optician": parser}
+    for (name, parse), size in product(parsers.items(), (256, 96)):
+        images = (resized(as_images(torch.from_numpy(np.array(crop))[None]).contiguous(), size) for crop in faces.crops)
+        found = np.array([wears_glasses(parse(image)).item() > 0.5 for image in images])
+        wearers, others = (f"{found[group].sum()} of {group.sum()}" for group in (clear, bare))
+        print(f"{name}, {size} px: glasses on {wearers} wearers, and on {others} others")
 
 
 if __name__ == "__main__":

@@ -127,6 +127,46 @@ def test_the_far_eye_shuts_with_the_near_one_but_a_frontal_face_may_wink(faces):
         assert bool(lid_gaps(turned).max() < 0.02) is both_shut
 
 
+def test_a_narrow_eye_shuts_with_the_other(faces):
+    narrow = faces[0].mesh.lerp(shut(faces[0].mesh, LEFT_EYE, RIGHT_EYE), 0.4)
+    assert lid_gaps(narrow).min() > 0.05
+    assert lid_gaps(shut(narrow, LEFT_EYE)).max() < 0.02
+
+
+def test_no_bar_is_painted_across_the_nose_for_a_source_in_glasses(mesh, faces):
+    stripes = torch.zeros(1, 6, 96, 96)
+    stripes[:, 3:] = 0.3 * (torch.arange(96)[:, None] * 0.8).sin()
+
+    def on_the_bridge(source):
+        layers, draft = drafted(mesh, source, faces[0], stripes)
+        across, down = layers.uv.split(1, 1)
+        bridge = (across.abs() < 0.08) & ((down + 0.48).abs() < 0.15)
+        return grey(harmonised(layers, draft, mesh.model).shading[:, 1:])[bridge].std()
+
+    assert on_the_bridge(faces[1]) < 0.4 * on_the_bridge(faces[0])
+
+
+def test_a_network_may_darken_the_eyes_but_not_wash_them_out(mesh, faces):
+    def on_the_eyes(exposure):
+        layers, draft = drafted(mesh, faces[0], faces[0], torch.tensor([0, 0, 0, *[exposure] * 3])[:, None, None])
+        return average(grey(harmonised(layers, draft, mesh.model).shading[:, 1:]), inside(mesh, layers, "eyes"))
+
+    assert on_the_eyes(-0.6) < -0.3
+    assert 0 < on_the_eyes(0.6) < 0.25
+
+
+def test_grey_hair_does_not_turn_blue(mesh, faces):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    above_eyes = (layers.uv[:, 1:] + 0.68).abs() < 0.12
+    layers = replace(layers, face=torch.where(above_eyes, torch.tensor([0.5, 0.55, 0.62])[:, None, None], layers.face))
+
+    def blueness(correction):
+        red, _, blue = correction.shaded(layers.face, layers.window).split(1, 1)
+        return (blue - red)[(layers.uv[:, 1:] + 0.7).abs() < 0.04].mean()
+
+    assert abs(blueness(harmonised(layers, draft, mesh.model))) < 0.35 * blueness(draft)
+
+
 def test_nothing_is_painted_on_shut_lids(mesh, faces):
     source, target = faces
     stripes = torch.zeros(1, 6, 96, 96)

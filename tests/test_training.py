@@ -101,6 +101,15 @@ def test_the_restorer_and_the_spotter_learn_even_from_single_photos(cli, root, m
     assert tensors("run").keys() == shipped(model).tensors().keys()
 
 
+def test_the_optician_learns_from_the_parsers_labels(cli, root):
+    command = ("train", "--model", "optician", "--batch", "2", "--steps", "12", "--data")
+    cli(*command, root / "labelled", "-o", "run")
+    losses = [event.value for event in EventAccumulator("run").Reload().Scalars("loss/glasses")]
+    assert np.mean(losses[-3:]) < np.mean(losses[:3])
+    assert tensors("run").keys() == shipped("optician").tensors().keys()
+    assert "the optician needs labels" in cli(*command, root / "people", "-o", "other", code=2).err
+
+
 @pytest.mark.parametrize(
     ("model", "choices", "terms"),
     [

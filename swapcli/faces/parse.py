@@ -21,12 +21,13 @@ class FaceParser:
         self.glasses = Glasses(device)
         self.key = fingerprint(self.engine.key, self.glasses.engine.key)
 
-    def _roughly(self, crops: Tensor) -> Tensor:
+    def roughly(self, crops: Tensor) -> Tensor:
+        """Without the optician."""
         return self.engine(resized(crops, SIZE))[0].softmax(1)
 
     def __call__(self, crops: Tensor) -> Tensor:
         """Crops (B, 3, S, S) in [0, 1] to the chance of each `Part`, (B, 11, 128, 128)."""
-        return wear(self._roughly(crops), self.glasses(crops))
+        return wear(self.roughly(crops), self.glasses(crops))
 
     def follow(self, crops: Tensor) -> Tensor:
         """For one face in successive frames. A frame that looks like both its neighbours gets their mean."""
@@ -37,7 +38,7 @@ class FaceParser:
         parts = crops.new_empty(len(crops), len(Part), SIZE, SIZE)
         glasses = self.glasses(crops[[0, -1]])  # most faces wear none, and two frames are enough to tell
         glasses = self.glasses(crops[parsed]) if glasses.any() else glasses[:1]
-        parts[parsed] = steady_maps(wear(self._roughly(small[parsed]), glasses), jitter=0.3)
+        parts[parsed] = steady_maps(wear(self.roughly(small[parsed]), glasses), jitter=0.3)
         for n in between:
             parts[n] = (parts[n - 1] + parts[n + 1]) / 2
         return parts

@@ -6,7 +6,16 @@ from torch import Tensor
 from swapcli.generators.colour import cast_of
 from swapcli.generators.correction import SIZE, broad_of
 from swapcli.generators.face_model import FaceModel
-from swapcli.generators.imaging import average, blur, exposure_slope, grey, hinge, ramp, spread, to_exposure
+from swapcli.generators.imaging import (
+    average,
+    blur,
+    exposure_slope,
+    grey,
+    hinge,
+    ramp,
+    spread,
+    to_exposure,
+)
 from swapcli.generators.lighting import broad_light
 from swapcli.generators.mesh import Layers
 from swapcli.resample import resized, sample
@@ -53,5 +62,9 @@ def pallor(swap: Tensor, beard: Tensor, layers: Layers, model: FaceModel) -> Ten
 
     # Brows, eyes and beards are as cold as the source has them.
     bare = away * ramp(uv[:, 1:], -0.45, -0.3) * (1 - ramp(beard, 0.2, 0.6) * ramp(uv[:, 1:], 0, 0.2))
-    excess = F.pad((cold(ours) - cold(render).relu() * (1 - 0.75 * bare) - _UNNOTICED).relu(), (0, 0, 0, 0, 1, 0))
+    # But no colder than plain grey: on a less ruddy face, a grey beard would be blue.
+    own = to_exposure(ours)
+    beyond_grey = (own[:, 1:] - own[:, :1] - (tone[:, 1:] - tone[:, :1]).relu()) * away
+    excess = cold(ours) - cold(render).relu() * (1 - 0.75 * bare) - _UNNOTICED
+    excess = F.pad(excess.maximum(beyond_grey).relu(), (0, 0, 0, 0, 1, 0))
     return resized((excess - grey(excess)) * exposure_slope(ours), SIZE) / exposure_slope(broad_of(layers.face))

@@ -13,7 +13,7 @@ from swapcli.generators.correction import Correction, broad_of
 from swapcli.generators.detail import grain
 from swapcli.generators.excess import excess_light, ghost_of_glasses, pallor
 from swapcli.generators.face_model import MODEL_RESOLUTION, FaceModel
-from swapcli.generators.imaging import average, brightness_of, exposure_slope, pixel_grid, ramp, spread
+from swapcli.generators.imaging import average, brightness_of, exposure_slope, grey, pixel_grid, ramp, spread
 from swapcli.generators.lighting import broad_light
 from swapcli.generators.mesh import Layers
 from swapcli.generators.shave import beard_of
@@ -22,6 +22,7 @@ from swapcli.resample import sample
 _GRID = 64
 _SERIOUS, _BEAMING = 0.51, 0.78  # the mouth's width, as a share of the span of the eyes
 _DEEPEST = 0.8  # in exposure. A line that is darker is a hair
+_PALEST_EYES = 0.2  # how much a network may lighten them. More washes them out
 
 
 def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
@@ -37,6 +38,7 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
         gate = gate.clamp_max(0)
     eyes = ramp(sample(model.atlas.depth("eyes", _GRID), layers.uv), -0.11, -0.03)
     gate = gate.maximum(0.82 * eyes - 1)  # blurred, they look dead
+    exposure = exposure - eyes * (grey(exposure) - _PALEST_EYES).relu()
     # The source's lines, and its streaks on the flank, are too fine to be shaded away.
     gate = gate - (gate + 1) * flank.maximum(folds * (0.8 * (wider < 0)))
     correction = replace(correction, shading=torch.cat([gate, exposure], 1))

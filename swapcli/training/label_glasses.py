@@ -1,14 +1,16 @@
-"""More labels for the parser. Few labelled faces wear glasses, so it misses thin ones and takes wrinkles for lenses.
+"""More labels for the optician, since few labelled faces wear glasses.
 
-    python -m swapcli.training.label_glasses LABELLED ROOT
+    python -m swapcli.training.label_glasses LABELLED ROOT OUTPUT
 
 A small head on DINOv2's features learns glasses from LABELLED. It then labels those of CelebA-HQ's other training
-faces where the parser suspects any, and they join LABELLED. Their other classes are the parser's.
+faces where the parser suspects any, and OUTPUT gets both sets. Their other classes are the parser's.
 """
 
 import csv
+import shutil
 import sys
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -16,9 +18,11 @@ import timm
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from swapcli.faces.parse import FaceParser
+from swapcli.media.table import read_table
 from swapcli.networks.parser import Part
 from swapcli.networks.segmenter import unit
 from swapcli.progress import progress
@@ -28,9 +32,11 @@ from swapcli.training import augment
 from swapcli.training.dataset import SIZE, FaceSet
 from swapcli.training.recipe import as_images
 from swapcli.training.recipes.parser import CELEBAMASK, GLASSES
-from swapcli.training.sources import TRAIN, VALIDATION, Listing, list_photos
+from swapcli.training.sources import TRAIN, Listing, list_photos
 
 BAND = np.s_[..., 76:164, 32:224]  # of a crop: 11 by 24 of DINOv2's patches
+_COLUMNS = "file", "identity", "partition"
+_DINO = "vit_small_patch14_dinov2.lvd142m"
 _SUSPECTS = 2400
 _VIEWS = 4  # of each labelled wearer
 _STEPS = 900
@@ -39,7 +45,7 @@ _VALUES = np.array([CELEBAMASK.get(part, [0])[0] for part in Part], np.uint8)
 
 class Features:
     def __init__(self) -> None:
-        self.dino = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=(154, 336)).eval()
+        self.dino = cast(VisionTransformer, timm.create_model(_DINO, pretrained=True, img_size=(154, 336)).eval())
 
     @torch.no_grad()
     def __call__(self, crops: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -72,10 +78,10 @@ class Head(nn.Module):
 
 def suspicion(faces: FaceSet, parser: FaceParser) -> np.ndarray:
     def area(indices: np.ndarray) -> np.ndarray:
-        parts = parser(as_images(torch.from_numpy(faces.crops[indices])))[..., 46:72, 36:92]
+        parts = parser.roughly(as_images(torch.from_numpy(faces.crops[indices])))[..., 46:72, 36:92]
         return (parts[:, Part.LENS] + 0.3 * parts[:, Part.COVER]).sum((1, 2)).numpy()
 
-    return faces.column(f"suspicion-{parser.key[:16]}", area)
+    return faces.column(f"suspicion-{parser.engine.key[:16]}", area)
 
 
 def taught(faces: FaceSet, parser: FaceParser, features: Features) -> Head:
@@ -125,23 +131,27 @@ def _specks(mask: np.ndarray, fewest: int) -> np.ndarray:
     return mask & (np.bincount(pieces.ravel()) < fewest)[pieces]
 
 
-def main(labelled: str, root: str) -> None:
+def main(labelled: str, root: str, output: str) -> None:
     torch.manual_seed(0)
-    folder, parser, features = Path(labelled), FaceParser(CPU), Features()
-    known, held_out = (list_photos(labelled, Path(), partition) for partition in (TRAIN, VALIDATION))
-    names, people = {photo.path.name for photo in known.photos}, {photo.person for photo in held_out.photos}
+    index = [row for _, row in read_table(Path(labelled, "index.csv"), _COLUMNS)]
+    folder, parser, features = Path(shutil.copytree(labelled, output)), FaceParser(CPU), Features()
+    names, held_out = {row["file"] for row in index}, {row["identity"] for row in index if row["partition"] != TRAIN}
     photos = list_photos("celeba-hq", Path(root)).photos
-    others = FaceSet(Listing([p for p in photos if p.path.name not in names and p.person not in people], True), CPU)
-    head = taught(FaceSet(known, CPU), parser, features)
+    photos = [photo for photo in photos if photo.path.name not in names and photo.person not in held_out]
+    others = FaceSet(Listing(photos, portraits=True), CPU)
+    head = taught(FaceSet(list_photos(labelled, Path()), CPU), parser, features)
     crops = others.crops[np.argsort(-suspicion(others, parser))[:_SUSPECTS]]
-    with torch.no_grad(), (folder / "index.csv").open("a", newline="") as index:
+    rows = [[row[column] for column in _COLUMNS] for row in index]
+    with torch.no_grad():
         for number, (crop, band, seen) in enumerate(zip(crops, *features(crops), strict=True)):
-            parts = resized(parser(as_images(torch.from_numpy(crop)[None])), SIZE)[0]
+            parts = resized(parser.roughly(as_images(torch.from_numpy(crop)[None])), SIZE)[0]
             if (labels := labels_for(parts, head(band[None], seen[None])[0].sigmoid())) is not None:
                 name = f"model-labelled-{number}"
                 Image.fromarray(crop).save(folder / "images" / f"{name}.png")
                 Image.fromarray(labels).save(folder / "labels" / f"{name}.png")
-                csv.writer(index).writerow([f"{name}.png", name, TRAIN])
+                rows.append([f"{name}.png", name, TRAIN])
+    with (folder / "index.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([_COLUMNS, *rows])
 
 
 if __name__ == "__main__":
