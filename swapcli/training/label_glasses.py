@@ -57,7 +57,7 @@ class Features:
                 layers = self.dino.forward_intermediates(
                     some, [3, 7], norm=True, stop_early=True, intermediates_only=True
                 )
-                features.append(torch.cat(layers, 1).half())
+                features.append(torch.cat(cast(list[Tensor], layers), 1).half())
                 update(16 * len(features), len(bands))
         return bands, torch.cat(features)
 
