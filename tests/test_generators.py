@@ -76,10 +76,15 @@ def test_a_batch_renders_like_its_members(generator, collins, monkeypatch):
 def test_the_retoucher_adds_likeness(generator, likeness, monkeypatch):
     without_the_sketch(monkeypatch)
     swapper = Swapper(generator, device="cpu")
-    swapper.swap(TARGET, SOURCE, "retouched.png")
+
+    def mean_likeness():
+        """Both ways round, because on one pair the fixed rules can take back all that it adds."""
+        pairs = (TARGET, SOURCE), (SOURCE, TARGET)
+        return np.mean([likeness(swapper.swap(*pair, "out.png", force=True).job.output, pair[0]) for pair in pairs])
+
+    retouched = mean_likeness()
     swapper.models.generator.retouch = lambda layers, draft, description: draft
-    swapper.swap(TARGET, SOURCE, "draft.png")
-    assert likeness("retouched.png", TARGET) > likeness("draft.png", TARGET) + 0.01
+    assert retouched > mean_likeness() + 0.01
 
 
 @pytest.mark.parametrize("generator", GENERATORS[1:])

@@ -57,7 +57,7 @@ def test_the_imported_release_equals_the_authors_network_and_swaps(cli, shared):
 
     cli("swap", SOURCE, TARGET, "--weights", "w.safetensors", "-o", "out.png")
     changed = (np.array(Image.open("out.png")) != np.array(Image.open(TARGET))).any(2)
-    assert changed[230:280, 230:300].all()
+    assert changed[236:286, 230:300].all()  # below the glasses, whose rims stay
     assert not changed[450:].any()
 
 

@@ -6,16 +6,7 @@ from torch import Tensor
 from swapcli.generators.colour import cast_of
 from swapcli.generators.correction import SIZE, broad_of
 from swapcli.generators.face_model import FaceModel
-from swapcli.generators.imaging import (
-    average,
-    blur,
-    exposure_slope,
-    grey,
-    hinge,
-    ramp,
-    spread,
-    to_exposure,
-)
+from swapcli.generators.imaging import average, blur, exposure_slope, grey, hinge, ramp, spread, to_exposure
 from swapcli.generators.lighting import broad_light
 from swapcli.generators.mesh import Layers
 from swapcli.resample import resized, sample

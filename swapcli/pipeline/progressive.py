@@ -13,6 +13,7 @@ import numpy as np
 
 from swapcli.errors import UsageError
 from swapcli.faces.align import alignment, invert
+from swapcli.faces.crops import Crops
 from swapcli.faces.mesh import Face
 from swapcli.faces.select import Source
 from swapcli.generators.compact import CompactGenerator
@@ -57,11 +58,18 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     picture, faces, chosen = photos.choose(source, target)
     if source == RANDOM:
         log.info(f"The made-up person is {', '.join(map(str, chosen.values()))}")
-    crops = {index: photos.models.crop(picture.pixels, faces[index]) for index in chosen}
-    if isinstance(generator := photos.models.generator, CompactGenerator):  # every step takes the last one's sketch
-        for index, source in chosen.items():
-            drawn = generator.rehearse(photos.sources.identity(source), crops[index], photos.look)
-            crops[index] = replace(crops[index], rehearsed=drawn)
+    generator = photos.models.generator
+
+    def prepared(index: int) -> Crops:
+        crop = photos.models.crop(picture.pixels, faces[index])
+        if isinstance(generator, CompactGenerator):  # every step takes the last one's sketch
+            return replace(
+                crop, rehearsed=generator.rehearse(photos.sources.identity(chosen[index]), crop, photos.look)
+            )
+        return crop
+
+    # On a worker, as in `swap`: the sketch magnifies the rounding of another number of threads.
+    crops = dict(zip(chosen, in_parallel(prepared, list(chosen)), strict=True))
     main = max((faces[index] for index in chosen), key=lambda face: face.size)
 
     even = generator.even_strengths
