@@ -1,4 +1,4 @@
-"""What a texture cannot show is the target's, in the new face's tone: shut lids and lips, and some of the nose."""
+"""What a texture cannot show is the target's, in the new tone: shut lids, shut or gaping lips, some of the nose."""
 
 import torch
 from torch import Tensor
@@ -31,6 +31,11 @@ def _nostrils(scene: Scene) -> Tensor:
     return underside * ramp(resized(scene.on_mesh, _GRID), 0.9, 1)
 
 
+def gape_of(mesh: Tensor) -> Tensor:
+    """(B, 1, 1, 1): 1 for a mouth as wide open as in a shout."""
+    return ramp(gaps(mesh)[:, :1, None, None], 0.2, 0.33)
+
+
 def borrow_from(
     target: Tensor,
     mesh: Tensor,
@@ -48,7 +53,8 @@ def borrow_from(
     `raised` (B,) is how much higher each head points than the source's, and `uv` is each pixel's place in the atlas.
     """
     lids, parted = ramp(lid_gaps(mesh)[..., None, None], 0.06, 0.035), gaps(mesh)[:, :1, None, None]
-    lips = ramp(gaps(source_mesh)[:, :1, None, None] - parted, 0.03, 0.1)
+    gape = gape_of(mesh)  # it stretches the lips thin, and a source's would be a clown's
+    lips = ramp(gaps(source_mesh)[:, :1, None, None] - parted, 0.03, 0.1).maximum(gape)
     # Between closed lips the atlas jumps, which in a large picture makes a staircase.
     closed = ramp(parted, 0.02, 0.01) * (window.size > _SHOWS_STEPS)
     nose = _edge_of_nose(scene)
@@ -70,9 +76,9 @@ def borrow_from(
         borrow(rows, shut * ramp(depth, -0.11, -0.05))
         opacity[rows] *= 1 - shut * ramp(depth, -0.055, -0.02)
     if lips.any() or closed.any():  # only their inner edge: any more would bring the target's moustache
-        rows = window.band(0.64, 0.9)
+        rows = window.band(0.55, 1) if gape.any() else window.band(0.64, 0.9)
         depth = sample(atlas.depth("mouth", 256), uv[rows])
-        borrow(rows, (lips * ramp(depth, -0.1, -0.04)).maximum(closed * ramp(depth, -0.04, -0.015)))
+        borrow(rows, (lips * ramp(depth + 0.09 * gape, -0.1, -0.04)).maximum(closed * ramp(depth, -0.04, -0.015)))
     if nose.any():
         rows = window.band(0.35, 0.8)
         borrow(rows, window.fine(nose)[rows])

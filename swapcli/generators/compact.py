@@ -9,9 +9,10 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.blend import blended
 from swapcli.generators.correction import Correction
 from swapcli.generators.describe import Describer
-from swapcli.generators.harmonise import harmonised, with_shut_lids
+from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_lids
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.retouch import Retouch
 from swapcli.generators.sketch import Sketch, sketched
@@ -36,7 +37,8 @@ class CompactGenerator[Identity](Generator[Identity]):
 
     def _harmonised(self, identity: Identity, targets: Crops, look: Look) -> Draft:
         draft = self.draft(identity, targets, look)
-        return draft._replace(correction=harmonised(draft.layers, draft.correction, self.mesh.model))
+        layers, model = draft.layers, self.mesh.model
+        return draft._replace(correction=blended(layers, harmonised(layers, draft.correction, model), model))
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
         """The sketch for these targets. Given as others' `rehearsed`, it spares those the recognisers."""
@@ -46,5 +48,5 @@ class CompactGenerator[Identity](Generator[Identity]):
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
         appearance, shaved, drawn_as, layers, correction, record = self._harmonised(identity, targets, look)
         drawn = self.sketch(layers, correction, record) if targets.rehearsed is None else targets.rehearsed
-        correction = sketched(layers, correction, drawn * look.strength**1.5)
+        correction = with_open_mouth(layers, sketched(layers, correction, drawn * look.strength**1.5))
         return self.mesh.draw(appearance, shaved, drawn_as, with_shut_lids(layers, correction, self.mesh.model))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.pose import gaps, lid_gaps
+from swapcli.generators.borrow import gape_of
 from swapcli.generators.correction import Correction, broad_of
 from swapcli.generators.detail import grain
 from swapcli.generators.excess import excess_light, ghost_of_glasses, pallor
@@ -53,6 +54,14 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
         lacking = lacking + grain(layers.target, 0.3) * (not layers.moving)  # or the cheek is wax
         change = change + flank * (lacking / exposure_slope(broad_of(layers.face)) - change)
     return correction.brightened(change)
+
+
+def with_open_mouth(layers: Layers, correction: Correction) -> Correction:
+    """Around a shout, recognisers ask for the shut mouth that they miss."""
+    return replace(
+        correction,
+        shading=correction.shading * (1 - 0.6 * gape_of(layers.scene.mesh) * ramp(layers.uv[:, 1:], 0.1, 0.3)),
+    )
 
 
 def with_shut_lids(layers: Layers, correction: Correction, model: FaceModel) -> Correction:

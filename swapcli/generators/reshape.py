@@ -9,6 +9,7 @@ from swapcli.faces.topology import GAPS, RIGID
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.face_model import ShapeModel
 from swapcli.generators.imaging import ramp
+from swapcli.generators.temper import plausible
 
 # How much of each gap stays the target's. The lips must part exactly as they did, since the teeth are the target's;
 # the size of the eyes is partly identity.
@@ -42,7 +43,7 @@ class Reshaper:
         own, rotation, scale = self.model.encode(targets.mesh)
         if targets.usual is not None:  # one change for a whole clip cannot tremble, and lets every expression through
             own = self.model.encode(targets.usual)[0].mean(0, keepdim=True)
-        shape = self.model.decode((source.shape - own) @ self.transfer)
+        shape = self.model.decode((source.shape - plausible(own)) @ self.transfer)  # a grimace stays
         # Some of a change in shape looks like a turn of the head. Take that part out.
         turn, _ = rigid_fit(shape[:, rigid], mean[rigid])
         shape, direction = shape @ turn.mT @ rotation, rotation[:, 2]
@@ -53,5 +54,5 @@ class Reshaper:
     def turn_terms(source: Appearance, own: Tensor, direction: Tensor) -> Tensor:
         """(B, K + 5): what makes a swap seem turned by a degree or two. A face shot from below still shows nostrils."""
         shot_from = source.shot_from(direction)
-        change = (source.shape - own).expand(len(direction), -1)
+        change = (source.shape - plausible(own)).expand(len(direction), -1)
         return torch.cat([change, 5 * shot_from[:, :2], 5 * direction[:, :2], torch.ones_like(change[:, :1])], 1)

@@ -1,4 +1,4 @@
-"""Holding back a source whose mesh fits it badly, as in a profile or a scream. No real face has its shape code."""
+"""Holding back a face whose mesh fits it badly, as in a profile or a scream. No real face has its shape code."""
 
 from typing import NamedTuple
 
@@ -16,9 +16,16 @@ class Tempered(NamedTuple):
     trust: Tensor  # (B, 1, 1, 1): what the photo's own pixels are still worth
 
 
+def oddness(shape: Tensor) -> Tensor:
+    return shape.square().mean(1, keepdim=True)
+
+
+def plausible(shape: Tensor) -> Tensor:
+    """As much of a shape code (B, K) as can be the person's own."""
+    return shape * (_UNUSUAL / oddness(shape).clamp_min(_UNUSUAL))
+
+
 def tempered(shape: Tensor, texture: Tensor) -> Tempered:
     """From the face model's codes (B, K) for a photo."""
-    oddness = shape.square().mean(1, keepdim=True)
-    doubt = ramp(oddness, _DOUBTFUL, _WRONG)
-    shape = shape * (_UNUSUAL / oddness.clamp_min(_UNUSUAL))
-    return Tempered(shape, texture * (1 - 0.4 * doubt), 1 - 0.9 * doubt[..., None, None])
+    doubt = ramp(oddness(shape), _DOUBTFUL, _WRONG)
+    return Tempered(plausible(shape), texture * (1 - 0.4 * doubt), 1 - 0.9 * doubt[..., None, None])

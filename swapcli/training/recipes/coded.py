@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces.crops import Crops
+from swapcli.files import fingerprint
 from swapcli.generators.appearance import appearance_of
 from swapcli.generators.faceswapper import Coder
 from swapcli.resample import resized
@@ -32,9 +33,7 @@ class CodedRecipe(PairRecipe):
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
         self.coder = Coder(device)
-        self.models_key = "-".join(
-            [*(shipped(name).sha256[:8] for name in ("parser", "optician", "face-model")), version("swapcli")]
-        )
+        self.models_key = fingerprint(self.parser.key, shipped("face-model").sha256, version("swapcli"))
         self.columns["code"] = faces.column(
             f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",
             lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),

@@ -14,6 +14,7 @@ from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import RIGID
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
+from swapcli.generators.blend import blended
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
 from swapcli.generators.cover import wears_glasses
 from swapcli.generators.harmonise import harmonised
@@ -21,6 +22,7 @@ from swapcli.generators.imaging import blur, grey, ramp
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
 from swapcli.generators.restore import Restore
+from swapcli.generators.temper import oddness
 from swapcli.generators.transformer import transformer_inputs
 from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
@@ -37,8 +39,8 @@ from swapcli.training.recipes.coded import CodedRecipe, eyes_and_texture
 from swapcli.training.traits import fit_traits
 
 _GLASSES_SHARE = 0.12  # of the sources, whatever their share in the data
-_HARD_SHARE = 0.35  # of the strangers' targets: in glasses, or turned far
-_TURNED = 0.35  # the sine of the head's yaw
+_HARD_SHARE = 0.35  # of the strangers' targets: in glasses, turned far, or grimacing
+_TURNED, _ODD = 0.35, 2.3  # the sine of the head's yaw, and the `oddness` of its shape
 
 
 def _some(wanted: np.ndarray) -> np.ndarray:
@@ -86,7 +88,9 @@ class CompactRecipe(CodedRecipe):
         self.traits = fit_traits(self.columns["likeness"], self.widths, albums).to(device) if albums else None
         worn, yaw = faces.column(f"hardships-{self.models_key}", self._hardships).T
         self.glasses_off = faces.pairs(worn == 1, worn == 0)
-        self.bare, self.hard = _some(worn < 1), _some((worn == 1) | (yaw > _TURNED))
+        shapes = torch.tensor(self.columns["code"]).split(faceswapper.COMPACT_CODE, 1)[1]
+        odd = oddness(shapes)[:, 0].numpy() > _ODD
+        self.bare, self.hard = _some(worn < 1), _some((worn == 1) | (yaw > _TURNED) | odd)
 
     def _hardships(self, indices: np.ndarray) -> np.ndarray:
         """(B, 2): whether each wears glasses, and how far it is turned."""
@@ -152,7 +156,8 @@ class CompactRecipe(CodedRecipe):
         layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
         with self.geometry():
             correction = correction_of(output, layers.scene)
-            corrected = layers.corrected(harmonised(layers, correction, self.coder.mesh.model))
+            model = self.coder.mesh.model
+            corrected = layers.corrected(blended(layers, harmonised(layers, correction, model), model))
             swapped, rebuilt = torch.lerp(targets.image, corrected, layers.alpha).chunk(2)
             disturbance = _disturbance(layers.scene.mesh[: len(swapped)], correction[: len(swapped)])
         real, wanted = targets.image.chunk(2)

@@ -13,7 +13,7 @@ from swapcli.training.recipe import Recipe, Settings, Tensors, as_images
 class PairRecipe(Recipe):
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
-        parser = FaceParser(device)
+        parser = self.parser = FaceParser(device)
 
         def parse(indices: np.ndarray) -> np.ndarray:
             parts = parser(as_images(torch.from_numpy(faces.crops[indices]).to(device)))
