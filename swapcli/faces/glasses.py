@@ -26,7 +26,7 @@ class Glasses:
         return F.avg_pool2d(logits.sigmoid(), 2) * (worn(logits) / 2 + 0.5).clamp(0, 1)
 
 
-def _grown(chances: Tensor, reach: int) -> Tensor:
+def grown(chances: Tensor, reach: int) -> Tensor:
     """Ten times as fast as max-pooling."""
     return F.pad(chances, [reach] * 4).unfold(2, 2 * reach + 1, 1).amax(4).unfold(3, 2 * reach + 1, 1).amax(4)
 
@@ -37,7 +37,7 @@ def wear(parts: Tensor, glasses: Tensor) -> Tensor:
     skin, nose, lens, cover = (band[:, part, None] for part in (Part.SKIN, Part.NOSE, Part.LENS, Part.COVER))
     seen_through = ((1 - cover) * whole).sum((2, 3), keepdim=True) / (whole.sum((2, 3), keepdim=True) + 1)
     # Its unsure cover goes too: around a lens that is not there, and inside a clear one.
-    guessed = (3 * _grown(lens, 3)).clamp_max(1) * (1 - _grown(whole, 2))
+    guessed = (3 * grown(lens, 3)).clamp_max(1) * (1 - grown(whole, 2))
     guessed = guessed.maximum(whole * (5 * seen_through - 2).clamp(0, 1)) * cover * (1.5 - 1.5 * cover).clamp_max(1)
     cover -= guessed
     skin += lens + guessed

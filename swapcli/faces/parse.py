@@ -36,9 +36,14 @@ class FaceParser:
         between = [n for n in range(1, len(crops) - 1, 2) if max(change[n - 1 : n + 1]) < _UNCHANGED]
         parsed = [n for n in range(len(crops)) if n not in between]
         parts = crops.new_empty(len(crops), len(Part), SIZE, SIZE)
-        glasses = self.glasses(crops[[0, -1]])  # most faces wear none, and two frames are enough to tell
-        glasses = self.glasses(crops[parsed]) if glasses.any() else glasses[:1]
-        parts[parsed] = steady_maps(wear(self.roughly(small[parsed]), glasses), jitter=0.3)
+        parts[parsed] = steady_maps(wear(self.roughly(small[parsed]), self._glasses_in(crops, parsed)), jitter=0.3)
         for n in between:
             parts[n] = (parts[n - 1] + parts[n + 1]) / 2
         return parts
+
+    def _glasses_in(self, crops: Tensor, frames: list[int]) -> Tensor:
+        """Most faces wear none, and the first and last frames are enough to tell."""
+        ends = self.glasses(crops[frames[:: max(1, len(frames) - 1)]])
+        if len(frames) <= 2:
+            return ends
+        return torch.cat([ends[:1], self.glasses(crops[frames[1:-1]]), ends[1:]]) if ends.any() else ends[:1]

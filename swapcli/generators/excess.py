@@ -29,6 +29,8 @@ def ghost_of_glasses(painted: Tensor, layers: Layers, model: FaceModel) -> Tenso
     if (guessed := layers.source.guessed) is None:
         return 0.0
     hidden = ramp(average(guessed, ramp(model.atlas.depth("eyes", guessed.shape[-1]), -0.15, -0.1)), 0.6, 0.85)
+    if not hidden.any():
+        return 0.0
     across, down = layers.uv.split(1, 1)
     bridge = ramp(across.abs(), 0.2, 0.1) * ramp(down, -0.75, -0.65) * ramp(down, -0.2, -0.3) * layers.opacity
     return (painted - spread(painted, bridge, 0.1, doubt=1e-4)) * bridge * hidden

@@ -16,6 +16,7 @@ from swapcli.generators.describe import Describer
 from swapcli.generators.iris import IRIS, iris_of
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.temper import tempered
+from swapcli.generators.testimony import description_in
 from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
 from swapcli.runtime import Engine
@@ -28,12 +29,12 @@ class Coder:
     def __init__(self, device: torch.device) -> None:
         self.mesh, self.describe = MeshGenerator(device, shaded=True), Describer(device)
 
-    def encode(self, crops: Crops) -> Tensor:
-        """(B, 403), each number of about unit variance."""
+    def encode(self, crops: Crops, description: Tensor | None = None) -> Tensor:
+        """(B, 403), each number of about unit variance. Pass the encoder's `description` if it is known."""
         model = self.mesh.model
         shape, (seen, texture) = model.shape.encode(crops.mesh)[0], seen_and_coded(crops, model)
-        embedding = self.describe(crops.image, crops.mesh)[:, :EMBEDDING]
-        return torch.cat([embedding, shape, texture, seen.tone.flatten(1)], 1)
+        description = self.describe(crops.image, crops.mesh) if description is None else description
+        return torch.cat([description[:, :EMBEDDING], shape, texture, seen.tone.flatten(1)], 1)
 
     def appearance(self, code: Tensor) -> Appearance:
         _, shape, texture, tone = code.split(COMPACT_CODE, 1)
@@ -60,10 +61,11 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         return torch.cat([self._vector(photo) for photo in photos]).mean(0, keepdim=True)
 
     def _vector(self, photo: Crops) -> Tensor:
-        embedding, shape, texture, tone = self.coder.encode(photo).split(COMPACT_CODE, 1)
+        record = self.sketch.testimony.record(photo)
+        embedding, shape, texture, tone = self.coder.encode(photo, description_in(record)).split(COMPACT_CODE, 1)
         shape, texture, _ = tempered(shape, texture)
         iris = iris_of(photo, tone[..., None, None])
-        return torch.cat([embedding, shape, texture, tone, iris.flatten(1), self.sketch.testimony.record(photo)], 1)
+        return torch.cat([embedding, shape, texture, tone, iris.flatten(1), record], 1)
 
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
         code, iris, record = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)

@@ -18,7 +18,7 @@ def to_exposure(colour: Tensor) -> Tensor:
 
 
 def to_colour(exposure: Tensor) -> Tensor:
-    return exposure.sigmoid().mul_(_WHITE - _BLACK).add_(_BLACK)
+    return (exposure.sigmoid() * (_WHITE - _BLACK)).add_(_BLACK)
 
 
 def exposure_slope(colour: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from swapcli.networks.segmenter import Segmenter
 
 SIZE = 256
 BAND = np.s_[..., 72:168, 32:224]  # the part of a crop that it sees
-_SMALLEST = 1200  # pixels that any pair of glasses covers
+SMALLEST = 1200  # pixels that any pair of glasses covers
 
 
 class Optician(Segmenter):
@@ -19,4 +19,4 @@ class Optician(Segmenter):
 
 def worn(logits: Tensor) -> Tensor:
     """(B, 1, 1, 1): the logit that there are glasses at all."""
-    return logits[:, 0].flatten(1).topk(_SMALLEST, sorted=False).values.mean(1)[:, None, None, None]
+    return logits[:, 0].flatten(1).topk(SMALLEST, sorted=False).values.mean(1)[:, None, None, None]

@@ -21,8 +21,10 @@ from PIL import Image
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
+from swapcli.faces.glasses import grown
 from swapcli.faces.parse import FaceParser
 from swapcli.media.table import read_table
+from swapcli.networks.optician import SMALLEST
 from swapcli.networks.parser import Part
 from swapcli.networks.segmenter import unit
 from swapcli.progress import progress
@@ -108,13 +110,13 @@ def taught(faces: FaceSet, parser: FaceParser, features: Features) -> Head:
 def labels_for(parts: Tensor, glasses: Tensor) -> np.ndarray | None:
     """CelebAMask-HQ's classes, from the parser's chances (11, 256, 256) and the head's; None if it is in doubt."""
     found = glasses > 0.5
-    worn = found.sum() > 1200 and glasses[found].mean() > 0.88
+    worn = found.sum() > SMALLEST and glasses[found].mean() > 0.88
     if not worn and found.sum() > 40:
         return None
     labels = parts.argmax(0)
     labels[labels == Part.LENS] = Part.SKIN
     if worn:  # what the parser has for cover there is the frame's edge
-        labels[BAND][(labels[BAND] == Part.COVER) & (F.max_pool2d(glasses[None], 9, 1, 4)[0] > 0.5)] = Part.SKIN
+        labels[BAND][(labels[BAND] == Part.COVER) & (grown(glasses[None, None], 4)[0, 0] > 0.5)] = Part.SKIN
         labels[BAND][found & (labels[BAND] != Part.EYE)] = Part.LENS
     return _VALUES[_tidied(labels.numpy())]
 

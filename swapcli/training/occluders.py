@@ -135,9 +135,14 @@ def in_motion(layer: Layer, random: Generator) -> Layer:
 
 def cover(image: np.ndarray, layer: Layer, random: Generator) -> np.ndarray:
     """Lay it over the picture with a soft edge, and sometimes a shadow."""
-    colour, mask = layer
-    opacity = cv2.GaussianBlur(mask, (0, 0), random.uniform(0.4, 1.2)).astype(np.float32) / 255
+    softness = random.uniform(0.4, 1.2)
     if random.random() < 0.5:
-        shadow = np.roll(cv2.blur(mask, (13, 13)), random.integers(-5, 8, 2).tolist(), (0, 1))
+        shadow = np.roll(cv2.blur(layer[1], (13, 13)), random.integers(-5, 8, 2).tolist(), (0, 1))
         image = cv2.subtract(image, cv2.multiply(image, cv2.merge([shadow] * 3), scale=random.uniform(0.1, 0.5) / 255))
+    return overlaid(image, layer, softness)
+
+
+def overlaid(image: np.ndarray, layer: Layer, softness: float) -> np.ndarray:
+    colour, mask = layer
+    opacity = cv2.GaussianBlur(mask, (0, 0), softness) / np.float32(255)
     return cv2.blendLinear(np.ascontiguousarray(colour), image, opacity, 1 - opacity)

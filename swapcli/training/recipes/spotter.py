@@ -11,7 +11,7 @@ from swapcli.generators.imaging import blur, ramp
 from swapcli.networks.parser import FACE, Part
 from swapcli.networks.spotter import SIZE, WINDOW, Spotter
 from swapcli.resample import resized
-from swapcli.training import augment, strays
+from swapcli.training import augment, occluders, strays
 from swapcli.training.dataset import FaceSet
 from swapcli.training.recipe import Plan, Settings, Tensors, as_images
 from swapcli.training.recipes.pairs import PairRecipe
@@ -48,9 +48,8 @@ class SpotterRecipe(PairRecipe):
         if random.random() < 0.25:
             layers.append(strays.lettering(random))
         marked = bare
-        for colour, mask in layers:
-            opacity = cv2.GaussianBlur(mask, (0, 0), random.uniform(0.3, 1.1)) / np.float32(255)
-            marked = cv2.blendLinear(colour, marked, opacity, 1 - opacity)
+        for layer in layers:
+            marked = occluders.overlaid(marked, layer, random.uniform(0.3, 1.1))
         seed = random.integers(1 << 32)  # the same light falls on both, so that they differ only in the marks
         bare, marked = (augment.relight(image, np.random.default_rng(seed), 0.7) for image in (bare, marked))
         change = cv2.absdiff(bare, marked).mean(2, dtype=np.float32)[None] / 255
