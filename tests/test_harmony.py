@@ -7,9 +7,10 @@ import torch
 
 from swapcli import Look
 from swapcli.faces.pose import lid_gaps
-from swapcli.faces.topology import LEFT_EYE, RIGHT_EYE
+from swapcli.faces.topology import LEFT_EYE, MOUTH, RIGHT_EYE
+from swapcli.generators.blend import blended
 from swapcli.generators.correction import correction_of
-from swapcli.generators.harmonise import harmonised, with_shut_lids
+from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_lids
 from swapcli.generators.imaging import average, blur, grey, pixel_grid
 from swapcli.generators.view import shown
 from swapcli.resample import sample
@@ -177,3 +178,59 @@ def test_nothing_is_painted_on_shut_lids(mesh, faces):
 
     layers, draft = drafted(mesh, source, target, stripes)
     assert with_shut_lids(layers, draft, mesh.model) is draft
+
+
+def shouting(face):
+    mesh = face.mesh.clone()
+    below = (mesh[..., 1] - mesh[:, 13, 1]).clamp(0, 0.01) * 100
+    below[:, list(MOUTH[0])], below[:, list(MOUTH[1][1:-1])] = 0, 1
+    mesh[..., 1] += 0.28 * below
+    return replace(face, mesh=mesh)
+
+
+def test_less_is_painted_around_a_shout(mesh, faces):
+    def painted(target):
+        layers, draft = drafted(mesh, faces[0], target, 0.3)
+        kept, down = with_open_mouth(layers, draft).shading / draft.shading, layers.uv[:, 1:]
+        return [kept[:, 1:2][(down - height).abs() < 0.05].nanmean() for height in (-0.3, 0.4)]
+
+    assert painted(faces[1]) == [1, 1]
+    eyes, mouth = painted(shouting(faces[1]))
+    assert eyes == 1 and mouth < 0.5
+
+
+def test_a_grimace_is_not_taken_for_the_targets_face_shape(mesh, faces):
+    source, target = mesh.identify([faces[0]]), faces[1]
+    model = mesh.model.shape
+    code = 3 * torch.randn(1, 80, generator=torch.Generator().manual_seed(0))
+    _, rotation, scale = model.encode(target.mesh)
+    grimace = model.offsets(code) @ rotation * scale
+    moves = [mesh.reshape(source, replace(target, mesh=target.mesh[:, :468] + each))[0] for each in (0, grimace)]
+    undone = -((moves[1] - moves[0]) * grimace).sum() / grimace.square().sum()
+    assert undone < 0.25
+
+
+def test_blending_leaves_a_face_that_fits_its_picture_alone(mesh, faces):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    layers = replace(layers, face=layers.target)
+    assert (layers.corrected(blended(layers, draft, mesh.model)) - layers.corrected(draft)).abs().max() < 0.005
+
+
+@pytest.mark.parametrize(
+    ("spoil", "most"),
+    [
+        (lambda face, inner: face * 0.75, 0.45),
+        (lambda face, inner: face * torch.tensor([0.9, 1, 1.15])[:, None, None], 0.6),
+        (lambda face, inner: face + 0.6 * grey(blur(face, 0.01) - blur(face, 0.1)), 0.7),
+        (lambda face, inner: face * (0.6 + 0.4 * inner), 0.5),
+    ],
+    ids=["dull", "cold", "stark", "dark outline"],
+)
+def test_blending_takes_back_what_sets_a_face_apart(mesh, faces, spoil, most):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    layers = replace(layers, face=spoil(layers.target, 2 * blur(layers.scene.on_mesh, 0.04) - 1))
+
+    def apart(correction):
+        return average((layers.corrected(correction) - layers.target).abs(), layers.opacity).mean()
+
+    assert apart(blended(layers, draft, mesh.model)) / apart(draft) < most

@@ -53,7 +53,7 @@ def borrow_from(
     `raised` (B,) is how much higher each head points than the source's, and `uv` is each pixel's place in the atlas.
     """
     lids, parted = ramp(lid_gaps(mesh)[..., None, None], 0.06, 0.035), gaps(mesh)[:, :1, None, None]
-    gape = gape_of(mesh)  # it stretches the lips thin, and a source's would be a clown's
+    gape = gape_of(mesh)  # the mesh falls short of it, so a source's lips would cover the teeth
     lips = ramp(gaps(source_mesh)[:, :1, None, None] - parted, 0.03, 0.1).maximum(gape)
     # Between closed lips the atlas jumps, which in a large picture makes a staircase.
     closed = ramp(parted, 0.02, 0.01) * (window.size > _SHOWS_STEPS)
@@ -78,7 +78,7 @@ def borrow_from(
     if lips.any() or closed.any():  # only their inner edge: any more would bring the target's moustache
         rows = window.band(0.55, 1) if gape.any() else window.band(0.64, 0.9)
         depth = sample(atlas.depth("mouth", 256), uv[rows])
-        borrow(rows, (lips * ramp(depth + 0.09 * gape, -0.1, -0.04)).maximum(closed * ramp(depth, -0.04, -0.015)))
+        borrow(rows, (lips * ramp(depth, -0.1, -0.04)).maximum(closed * ramp(depth, -0.04, -0.015)))
     if nose.any():
         rows = window.band(0.35, 0.8)
         borrow(rows, window.fine(nose)[rows])
