@@ -1,4 +1,4 @@
-"""Giving a corrected swap the shading that belongs to the target's moment: smile lines, shut lids and hard shadows.
+"""Giving a corrected swap the shading that belongs to the target's moment: smile lines, shut lids, shouts, shadows.
 
 The networks are paid for likeness, so they keep the source's smile lines and light up shadows.
 """

@@ -16,16 +16,16 @@ class Tempered(NamedTuple):
     trust: Tensor  # (B, 1, 1, 1): what the photo's own pixels are still worth
 
 
-def oddness(shape: Tensor) -> Tensor:
+def _oddness(shape: Tensor) -> Tensor:
     return shape.square().mean(1, keepdim=True)
 
 
 def plausible(shape: Tensor) -> Tensor:
     """As much of a shape code (B, K) as can be the person's own."""
-    return shape * (_UNUSUAL / oddness(shape).clamp_min(_UNUSUAL))
+    return shape * (_UNUSUAL / _oddness(shape).clamp_min(_UNUSUAL))
 
 
 def tempered(shape: Tensor, texture: Tensor) -> Tempered:
     """From the face model's codes (B, K) for a photo."""
-    doubt = ramp(oddness(shape), _DOUBTFUL, _WRONG)
+    doubt = ramp(_oddness(shape), _DOUBTFUL, _WRONG)
     return Tempered(plausible(shape), texture * (1 - 0.4 * doubt), 1 - 0.9 * doubt[..., None, None])

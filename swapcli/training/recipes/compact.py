@@ -22,7 +22,6 @@ from swapcli.generators.imaging import blur, grey, ramp
 from swapcli.generators.mesh import Layers
 from swapcli.generators.reframe import arcface_crops
 from swapcli.generators.restore import Restore
-from swapcli.generators.temper import oddness
 from swapcli.generators.transformer import transformer_inputs
 from swapcli.generators.view import view_of
 from swapcli.networks import faceswapper, transformer
@@ -39,8 +38,8 @@ from swapcli.training.recipes.coded import CodedRecipe, eyes_and_texture
 from swapcli.training.traits import fit_traits
 
 _GLASSES_SHARE = 0.12  # of the sources, whatever their share in the data
-_HARD_SHARE = 0.35  # of the strangers' targets: in glasses, turned far, or grimacing
-_TURNED, _ODD = 0.35, 2.3  # the sine of the head's yaw, and the `oddness` of its shape
+_HARD_SHARE = 0.35  # of the strangers' targets: in glasses, or turned far
+_TURNED = 0.35  # the sine of the head's yaw
 
 
 def _some(wanted: np.ndarray) -> np.ndarray:
@@ -88,9 +87,7 @@ class CompactRecipe(CodedRecipe):
         self.traits = fit_traits(self.columns["likeness"], self.widths, albums).to(device) if albums else None
         worn, yaw = faces.column(f"hardships-{self.models_key}", self._hardships).T
         self.glasses_off = faces.pairs(worn == 1, worn == 0)
-        shapes = torch.tensor(self.columns["code"]).split(faceswapper.COMPACT_CODE, 1)[1]
-        odd = oddness(shapes)[:, 0].numpy() > _ODD
-        self.bare, self.hard = _some(worn < 1), _some((worn == 1) | (yaw > _TURNED) | odd)
+        self.bare, self.hard = _some(worn < 1), _some((worn == 1) | (yaw > _TURNED))
 
     def _hardships(self, indices: np.ndarray) -> np.ndarray:
         """(B, 2): whether each wears glasses, and how far it is turned."""
