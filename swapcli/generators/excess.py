@@ -56,10 +56,8 @@ def pallor(swap: Tensor, beard: Tensor, layers: Layers, model: FaceModel) -> Ten
     # Brows, eyes and beards are as cold as the source has them.
     bare = away * ramp(uv[:, 1:], -0.45, -0.3) * (1 - ramp(beard, 0.2, 0.6) * ramp(uv[:, 1:], 0, 0.2))
     # But no colder than plain grey: on a less ruddy face, a grey beard would be blue.
-    own = to_exposure(ours)
-    beyond_grey = (own[:, 1:] - own[:, :1] - (tone[:, 1:] - tone[:, :1]).relu()) * ramp(
-        sample(model.atlas.depth("eyes", _GRID), uv), -0.02, -0.08
-    )
+    own, off_eyes = to_exposure(ours), ramp(sample(model.atlas.depth("eyes", _GRID), uv), -0.02, -0.08)
+    beyond_grey = (own[:, 1:] - own[:, :1] - (tone[:, 1:] - tone[:, :1]).relu()) * off_eyes
     excess = cold(ours) - cold(render).relu() * (1 - 0.75 * bare) - _UNNOTICED
     excess = F.pad(excess.maximum(beyond_grey).relu(), (0, 0, 0, 0, 1, 0))
     return resized((excess - grey(excess)) * exposure_slope(ours), SIZE) / exposure_slope(broad_of(layers.face))

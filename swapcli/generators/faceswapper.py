@@ -15,7 +15,7 @@ from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
 from swapcli.generators.iris import IRIS, iris_of
 from swapcli.generators.mesh import Layers, MeshGenerator
-from swapcli.generators.temper import tempered
+from swapcli.generators.temper import plausible, tempered
 from swapcli.generators.testimony import description_in
 from swapcli.generators.view import shown, view_of
 from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING, PRESETS, FaceSwapper
@@ -67,11 +67,16 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         iris = iris_of(photo, tone[..., None, None])
         return torch.cat([embedding, shape, texture, tone, iris.flatten(1), record], 1)
 
+    def _own_code(self, targets: Crops) -> Tensor:
+        """Without a grimace, which the mesh keeps anyway and would get twice."""
+        embedding, shape, *rest = self.coder.encode(targets).split(COMPACT_CODE, 1)
+        return torch.cat([embedding, plausible(shape), *rest], 1)
+
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
         code, iris, record = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             if (own := self._own_codes.get(targets)) is None:
-                own = self._own_codes[targets] = self.coder.encode(targets)
+                own = self._own_codes[targets] = self._own_code(targets)
             code = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, code, look.strength)
         appearance = replace(self.coder.appearance(code), iris=iris[..., None, None] * look.strength**2)
         whole = replace(look, strength=1)

@@ -58,10 +58,8 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
 
 def with_open_mouth(layers: Layers, correction: Correction) -> Correction:
     """Around a shout, recognisers ask for the shut mouth that they miss."""
-    return replace(
-        correction,
-        shading=correction.shading * (1 - 0.6 * gape_of(layers.scene.mesh) * ramp(layers.uv[:, 1:], 0.1, 0.3)),
-    )
+    around = gape_of(layers.scene.mesh) * ramp(layers.uv[:, 1:], 0.1, 0.3)
+    return replace(correction, shading=correction.shading * (1 - 0.6 * around))
 
 
 def with_shut_lids(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
