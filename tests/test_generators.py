@@ -18,6 +18,7 @@ from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps
 from swapcli.faces.topology import SIXTY_EIGHT
+from swapcli.generators import compact
 from swapcli.generators.colour import neutralising
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
@@ -135,6 +136,26 @@ def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hop
     assert len(tries) == 2
     without_the_sketch(monkeypatch)
     assert (sketched > likenesses("plain.mkv") + 0.01).all()
+
+
+def test_a_face_that_is_to_be_hidden_is_not_blended(collins, monkeypatch):
+    clip, swapper, blends = clips.write("in.mkv", [np.array(collins)] * 2, "ffv1", "bgr0"), Swapper(device="cpu"), []
+    monkeypatch.setattr(compact, "blended", lambda layers, correction, model: blends.append(1) or correction)
+    without_the_sketch(monkeypatch)
+    list(swapper.video(None, [clip], "hidden.mkv"))
+    assert not blends
+    list(swapper.video(TARGET, [clip], "swapped.mkv"))
+    assert blends
+
+
+def test_faceswappers_first_step_does_not_double_a_grimace(faces):
+    generator, (source, target) = Swapper("faceswapper", device="cpu").models.generator, faces
+    model, mesh = generator.mesh.model.shape, target.mesh.clone()
+    _, rotation, scale = model.encode(mesh)
+    grimace = model.offsets(3 * torch.randn(1, 80, generator=torch.Generator().manual_seed(0))) @ rotation * scale
+    mesh[:, :468] += grimace
+    draft = generator.draft(generator.identify([source]), replace(target, mesh=mesh), Look(0.01))
+    assert ((draft.layers.scene.mesh - mesh[:, :468]) * grimace).sum().abs() < 0.1 * grimace.square().sum()
 
 
 def test_a_shadow_across_the_source_is_restored_and_a_clean_source_is_spared(swapper):

@@ -25,6 +25,7 @@ class Crops:
     consecutive: bool = False  # whether they are one face in successive frames
     usual: Tensor | None = None  # (N, 478, 3): that face's meshes from all over its clip, in any frame of reference
     rehearsed: Tensor | None = None  # what `CompactGenerator.rehearse` has settled for that face and its source
+    anonymous: bool = False  # whether that face is to be hidden, which matters more than how it looks
 
     def __len__(self) -> int:
         return len(self.image)

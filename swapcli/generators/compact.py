@@ -37,8 +37,10 @@ class CompactGenerator[Identity](Generator[Identity]):
 
     def _harmonised(self, identity: Identity, targets: Crops, look: Look) -> Draft:
         draft = self.draft(identity, targets, look)
-        layers, model = draft.layers, self.mesh.model
-        return draft._replace(correction=blended(layers, harmonised(layers, draft.correction, model), model))
+        correction = harmonised(draft.layers, draft.correction, self.mesh.model)
+        if not targets.anonymous:  # blending lets a trace of the target through
+            correction = blended(draft.layers, correction, self.mesh.model)
+        return draft._replace(correction=correction)
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
         """The sketch for these targets. Given as others' `rehearsed`, it spares those the recognisers."""

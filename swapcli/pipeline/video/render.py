@@ -61,7 +61,8 @@ class Renderer:
 
     def crops(self, role: Role, shots: list[tuple[Frame, Face]], size: int) -> Crops:
         crops = crop_faces(shots, size, self.models.parser, consecutive=True)
-        return replace(crops, usual=torch.from_numpy(role.usual).to(self.models.device), rehearsed=role.rehearsed)
+        usual = torch.from_numpy(role.usual).to(self.models.device)
+        return replace(crops, usual=usual, rehearsed=role.rehearsed, anonymous=self.anonymous)
 
     def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
         faces = {index: Face(steady_mesh(cue.meshes, cue.motions, index), 0) for index in cue.swap}
