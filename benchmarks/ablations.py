@@ -1,4 +1,4 @@
-"""What the networks add: the generators without their correspondence, spotter, restorer, retoucher or sketch.
+"""What the networks add: swaps without the correspondence, spotter, restorer, retoucher, polisher or sketch.
 
     python benchmarks/ablations.py ROOT PAIRS.csv...
 
@@ -51,6 +51,11 @@ def unretouched(swapper: Swapper) -> Swapper:
     return swapper
 
 
+def unpolished(swapper: Swapper) -> Swapper:
+    swapper.models.generator.polish = lambda layers, correction: correction
+    return swapper
+
+
 class Unsketched(NamedTuple):
     testimony: Testimony
 
@@ -76,7 +81,7 @@ def unspotted() -> Swapper:
 
 
 def plain_render() -> Swapper:
-    swapper = unsketched(unretouched(Swapper("faceswapper", device="cpu")))
+    swapper = unsketched(unpolished(unretouched(Swapper("faceswapper", device="cpu"))))
     swapper.models.generator.engine = lambda code, target, *_: [torch.zeros_like(target)]
     return swapper
 
@@ -89,6 +94,7 @@ def main(root: str, *files: str) -> None:
         "transformer, not retouched": unretouched(Swapper("transformer")),
         "transformer, not restored": unrestored(),
         "transformer, not sketched": unsketched(Swapper("transformer")),
+        "transformer, not polished": unpolished(Swapper("transformer")),
         "transformer, fixed correspondence": unmatched(keep_prior=True),
         "transformer, no correspondence": unmatched(keep_prior=False),
     }.items():

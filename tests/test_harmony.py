@@ -8,10 +8,11 @@ import torch
 from swapcli import Look
 from swapcli.faces.pose import lid_gaps
 from swapcli.faces.topology import LEFT_EYE, MOUTH, RIGHT_EYE
-from swapcli.generators.blend import blended
 from swapcli.generators.correction import correction_of
 from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_lids
 from swapcli.generators.imaging import average, blur, grey, pixel_grid
+from swapcli.generators.polish import Polish
+from swapcli.generators.roughen import roughen
 from swapcli.generators.view import shown
 from swapcli.resample import sample
 from swapcli.runtime import CPU
@@ -210,10 +211,15 @@ def test_a_grimace_is_not_taken_for_the_targets_face_shape(mesh, faces):
     assert undone < 0.25
 
 
-def test_blending_leaves_a_face_that_fits_its_picture_alone(mesh, faces):
+@pytest.fixture(scope="module")
+def polish():
+    return Polish(CPU)
+
+
+def test_polishing_leaves_a_face_that_fits_its_picture_alone(mesh, faces, polish):
     layers, draft = drafted(mesh, faces[0], faces[0])
     layers = replace(layers, face=layers.target)
-    assert (layers.corrected(blended(layers, draft, mesh.model)) - layers.corrected(draft)).abs().max() < 0.005
+    assert (layers.corrected(polish(layers, draft)) - layers.corrected(draft)).abs().max() < 0.005
 
 
 @pytest.mark.parametrize(
@@ -226,11 +232,38 @@ def test_blending_leaves_a_face_that_fits_its_picture_alone(mesh, faces):
     ],
     ids=["dull", "cold", "stark", "dark outline"],
 )
-def test_blending_takes_back_what_sets_a_face_apart(mesh, faces, spoil, most):
+def test_polishing_takes_back_what_sets_a_face_apart(mesh, faces, polish, spoil, most):
     layers, draft = drafted(mesh, faces[0], faces[0])
     layers = replace(layers, face=spoil(layers.target, 2 * blur(layers.scene.on_mesh, 0.04) - 1))
 
     def apart(correction):
         return average((layers.corrected(correction) - layers.target).abs(), layers.opacity).mean()
 
-    assert apart(blended(layers, draft, mesh.model)) / apart(draft) < most
+    assert apart(polish(layers, draft)) / apart(draft) < most
+
+
+def mole_on(face):
+    return ((pixel_grid(128, CPU) - face.mesh[0, 205, :2, None, None]).norm(dim=1, keepdim=True) < 0.035).float()
+
+
+@pytest.mark.parametrize(("whose", "least", "most"), [("face", 0.7, 1.1), ("target", -0.2, 0.2)])
+def test_polishing_keeps_the_sources_mole_and_leaves_out_the_targets(mesh, faces, polish, whose, least, most):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    mole, picture = mole_on(faces[0]), getattr(layers, whose)
+    marked = replace(layers, **{whose: picture * (1 - 0.6 * mole)})
+    before, after = (each.corrected(polish(each, draft)) for each in (layers, marked))
+    assert least < average(grey(before - after), mole) / average(grey(0.6 * picture), mole) < most
+
+
+def test_smooth_skin_gets_its_pictures_grain_and_grainy_skin_no_more(mesh, faces):
+    layers, _ = drafted(mesh, faces[0], faces[0])
+    noise = 0.015 * torch.randn(1, 1, 128, 128, generator=torch.Generator().manual_seed(0))
+    smooth = blur(layers.target, 0.03)
+    cheek = blur(mole_on(faces[0]), 0.05)
+
+    def added(swap):
+        roughen(rough := swap.clone(), smooth + noise, layers.scene, mesh.model.atlas, layers.window)
+        return average(grey(rough - swap).abs(), cheek) / noise.abs().mean()
+
+    assert added(smooth) > 0.4
+    assert added(smooth + noise) < 0.1

@@ -93,8 +93,10 @@ def test_the_retoucher_trains_on_frozen_generators(cli, root):
     assert "not a generator's" in cli("swap", SOURCE, TARGET, "--weights", "run/weights.safetensors", code=2).err
 
 
-@pytest.mark.parametrize(("model", "term"), [("restorer", "restoration"), ("spotter", "invented")])
-def test_the_restorer_and_the_spotter_learn_even_from_single_photos(cli, root, model, term):
+@pytest.mark.parametrize(
+    ("model", "term"), [("restorer", "restoration"), ("spotter", "invented"), ("polisher", "polish")]
+)
+def test_the_restorer_the_spotter_and_the_polisher_learn_even_from_single_photos(cli, root, model, term):
     cli("train", "--data", "celeba", "--root", root, "--model", model, "--batch", "2", "--steps", "12", "-o", "run")
     losses = [event.value for event in EventAccumulator("run").Reload().Scalars(f"loss/{term}")]
     assert np.mean(losses[-3:]) < np.mean(losses[:3])

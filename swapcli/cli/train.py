@@ -16,6 +16,7 @@ def train(
             "faceswapper",
             "transformer",
             "restorer",
+            "polisher",
             "retoucher",
             "parser",
             "spotter",

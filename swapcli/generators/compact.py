@@ -9,11 +9,11 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Generator, Look, Patch
-from swapcli.generators.blend import blended
 from swapcli.generators.correction import Correction
 from swapcli.generators.describe import Describer
 from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_lids
 from swapcli.generators.mesh import Layers, MeshGenerator
+from swapcli.generators.polish import Polish
 from swapcli.generators.retouch import Retouch
 from swapcli.generators.sketch import Sketch, sketched
 
@@ -30,7 +30,7 @@ class Draft(NamedTuple):
 class CompactGenerator[Identity](Generator[Identity]):
     def __init__(self, mesh: MeshGenerator, describe: Describer, device: torch.device) -> None:
         self.mesh, self.describe = mesh, describe
-        self.retouch, self.sketch = Retouch(describe, device), Sketch(describe, device)
+        self.retouch, self.polish, self.sketch = Retouch(describe, device), Polish(device), Sketch(describe, device)
 
     @abstractmethod
     def draft(self, identity: Identity, targets: Crops, look: Look) -> Draft: ...
@@ -38,8 +38,8 @@ class CompactGenerator[Identity](Generator[Identity]):
     def _harmonised(self, identity: Identity, targets: Crops, look: Look) -> Draft:
         draft = self.draft(identity, targets, look)
         correction = harmonised(draft.layers, draft.correction, self.mesh.model)
-        if not targets.anonymous:  # blending lets a trace of the target through
-            correction = blended(draft.layers, correction, self.mesh.model)
+        if not targets.anonymous:  # polishing lets a trace of the target through
+            correction = self.polish(draft.layers, correction)
         return draft._replace(correction=correction)
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:

@@ -80,14 +80,23 @@ def _fade(device: torch.device) -> Tensor:
     return ramp(pixel_grid(96, device).abs().amax(1, keepdim=True), 1, 0.9)
 
 
+def in_crop(output: Tensor) -> Tensor:
+    """A network's maps (B, C, 96, 96) as maps of the whole crop."""
+    return F.pad(output.float() * _fade(output.device), _AROUND)
+
+
+def below_brows(uv: Tensor) -> Tensor:
+    """For places in the atlas. Any higher, shading for likeness would paint the source's hairline."""
+    across, down = uv.split(1, 1)
+    return ramp(down - 0.16 * across.square(), -0.78, -0.62)
+
+
 def correction_of(output: Tensor, scene: Scene, strength: float = 1) -> Correction:
     """From a network's output (B, 6, 96, 96). Zero changes nothing."""
-    flow, gate, exposure = F.pad(output.float() * _fade(output.device), _AROUND).split((2, 1, 3), 1)
+    flow, gate, exposure = in_crop(output).split((2, 1, 3), 1)
     # Seen large, a network's single pixels are a chequerboard, its fine colour is noise, and shading on the outline
-    # is a second jaw line. Above the brows it would paint the source's hairline.
-    across, down = resized(scene.uv, 64).split(1, 1)
-    below_brows = ramp(down - 0.16 * across.square(), -0.78, -0.62)
-    inner = resized(ramp(blur(resized(scene.on_mesh, 64), 0.045), 0.7, 1) * below_brows, SIZE)
+    # is a second jaw line.
+    inner = resized(ramp(blur(resized(scene.on_mesh, 64), 0.045), 0.7, 1) * below_brows(resized(scene.uv, 64)), SIZE)
     bright, tint = blur(grey(exposure), 0.011), blur(resized(exposure - grey(exposure), 64), 0.035)
     shading = torch.cat([(blur(gate, 0.016) * inner).tanh(), (bright + _TINT * resized(tint, SIZE)) * inner], 1)
     return Correction(blur(resized(flow, 32), 0.04).tanh() * scene.free() * (_MOST_FLOW * strength), shading, strength)

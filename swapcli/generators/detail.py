@@ -56,6 +56,13 @@ def grain(image: Tensor, share: float) -> Tensor:
     return detail / (1 + (detail / 0.05).square())
 
 
+def unmarked_grain(target: Tensor, share: float) -> Tensor:
+    """A target's `grain` without the outlines of its moles and tattoos, where it is much stronger than nearby."""
+    detail = grain(target, share)
+    strength = resized(detail.abs(), 64)
+    return detail * resized(ramp(blur(strength, 0.04) / (blur(strength, 0.2) + 1e-4), 1.5, 1.15), detail.shape[-1])
+
+
 def fine_lines(image: Tensor, window: Window) -> Tensor:
     """Lashes, the hairs of brows, creases and pores: what the face model's guess lacks."""
     bright = grey(image)

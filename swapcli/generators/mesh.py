@@ -13,7 +13,7 @@ from swapcli.generators.base import Generator, Look, Patch
 from swapcli.generators.borrow import borrow_from
 from swapcli.generators.colour import lighten_only_skin, recolour
 from swapcli.generators.correction import Correction
-from swapcli.generators.detail import fine_lines, grain, softened
+from swapcli.generators.detail import fine_lines, softened, unmarked_grain
 from swapcli.generators.eyes import EYE_BAND, draw_eyes
 from swapcli.generators.face_model import FaceModel, face_model
 from swapcli.generators.glasses import put_behind_glasses
@@ -22,6 +22,7 @@ from swapcli.generators.iris import recolour_irises
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
 from swapcli.generators.reshape import Reshaper
 from swapcli.generators.rim import darken_rim
+from swapcli.generators.roughen import roughen
 from swapcli.generators.scene import Scene, stage
 from swapcli.generators.shave import shaved_like
 from swapcli.generators.window import Window
@@ -83,6 +84,8 @@ class MeshGenerator(Generator[Appearance]):
             face = correction[rows].shaded(layers.face, window) if correction else layers.face
             swap = layers.flattened(face, (correction or look).strength)
             darken_rim(swap, layers.target, layers.scene, window)
+            if correction and not (targets.consecutive or targets.anonymous):  # grain would shimmer, or tell
+                roughen(swap, layers.target, layers.scene, self.model.atlas, window)
             window.of(layers.target).copy_(swap)
             torch.clamp(layers.target, 0, 1, out=patch.colour[rows])
             patch.alpha[rows] = layers.alpha
@@ -155,7 +158,7 @@ class MeshGenerator(Generator[Appearance]):
             face = face + fine_lines(under, window) * guessed
         if source.resolution < 0.8 * size:
             bare = ramp(blur(targets.parts[:, Part.SKIN : Part.NOSE + 1].sum(1, keepdim=True), 0.02), 0.8, 0.98)
-            face = face + grain(under, source.resolution / size) * sample(bare, where) * (1 - guessed)
+            face = face + unmarked_grain(under, source.resolution / size) * sample(bare, where) * (1 - guessed)
         alpha = resized(alpha, size).clone()
         window.of(alpha).clamp_min_(ramp(opacity, 0, 0.05))
         return Layers(source, scene, direction, target, window, uv, face, opacity, alpha, targets.consecutive)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces import recognise
-from swapcli.generators.correction import SIZE, Correction
+from swapcli.generators.correction import SIZE, Correction, below_brows
 from swapcli.generators.describe import Describer
 from swapcli.generators.face_model import face_model, unfold
 from swapcli.generators.imaging import blur, centres, exposure_slope, grey, pixel_grid, ramp
@@ -23,12 +23,12 @@ from swapcli.resample import resized, sample
 from swapcli.weights.store import shipped
 
 GRID = 64  # in the atlas
-_STRIDES = (2.8, 2.4, 2, 1.7, 1.4, 1.1, 0.7)  # along the gradient: the length of each step's exposure map
-_MOVED = 0.02  # the length of its moves, as a share of that
+_STRIDES = (3.3, 2.8, 2.3, 2, 1.6, 1.3, 0.8)  # along the gradient: the length of each step's exposure map
+_MOVED = 0.018  # the length of its moves, as a share of that
 _MOMENTUM = 0.6
 _ADDED = 0.15  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
-_MOST = 0.32  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
+_MOST = 0.45  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
 
 
 def _strokes(device: torch.device) -> Tensor:
@@ -42,7 +42,7 @@ def _strokes(device: torch.device) -> Tensor:
 
 
 def _limited(exposure: Tensor) -> Tensor:
-    return (exposure / _MOST).tanh() * _MOST
+    return (exposure / _MOST).tanh() * (_MOST * below_brows(pixel_grid(GRID, exposure.device)))
 
 
 def sketched(layers: Layers, correction: Correction, drawn: Tensor) -> Correction:

@@ -19,7 +19,7 @@ from swapcli.media.picture import Picture, write_picture
 from swapcli.outputs import protect_inputs, reserved
 from swapcli.pipeline.jobs import Job
 from swapcli.pipeline.models import Models
-from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp
+from swapcli.pipeline.sources import RANDOM, Sources, files_of, stamp, target_for
 from swapcli.runtime import in_parallel
 
 
@@ -69,7 +69,7 @@ class Photos:
         for index in sorted(chosen, key=lambda index: faces[index].size):  # the larger face is the one in front
             identity, face = self.sources.identity(chosen[index]), faces[index]
             if look.strength:
-                target = crops[index] if crops else self.models.crop(picture.pixels, face)
+                target = crops[index] if crops else target_for(chosen[index], self.models.crop(picture.pixels, face))
                 patch = self.models.generator.render(identity, target, look)
                 (placed,) = place(patch, [alignment(face.mesh)], picture.pixels.shape)
                 paste(picture.pixels, placed)

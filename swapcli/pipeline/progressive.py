@@ -25,7 +25,7 @@ from swapcli.media.video.writer import VideoWriter
 from swapcli.outputs import is_folder, protect_inputs, reserved
 from swapcli.pipeline.jobs import Location
 from swapcli.pipeline.photo import Photos
-from swapcli.pipeline.sources import RANDOM, files_of
+from swapcli.pipeline.sources import RANDOM, files_of, target_for
 from swapcli.progress import log
 from swapcli.runtime import in_parallel
 
@@ -61,7 +61,7 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
     generator = photos.models.generator
 
     def prepared(index: int) -> Crops:
-        crop = photos.models.crop(picture.pixels, faces[index])
+        crop = target_for(chosen[index], photos.models.crop(picture.pixels, faces[index]))
         if isinstance(generator, CompactGenerator):  # every step takes the last one's sketch
             return replace(
                 crop, rehearsed=generator.rehearse(photos.sources.identity(chosen[index]), crop, photos.look)

@@ -11,6 +11,7 @@ import numpy as np
 
 from swapcli.errors import NoFaceError, SwapError, UsageError
 from swapcli.faces.crops import Crops
+from swapcli.faces.hidden import to_be_hidden
 from swapcli.faces.select import Source
 from swapcli.generators.invent import invented_photo
 from swapcli.generators.reframe import arcface_crops
@@ -28,6 +29,11 @@ def seed_of(source: Source) -> int | None:
     if not re.fullmatch(r"[0-9]{1,18}", seed := source.partition(":")[2]):
         raise UsageError(f"{source}: the seed must be a whole number")
     return int(seed)
+
+
+def target_for(source: Source, crops: Crops) -> Crops:
+    """A made-up person is there to hide a real one."""
+    return crops if seed_of(source) is None else to_be_hidden(crops)
 
 
 def files_of(source: Source | None) -> list[Path]:

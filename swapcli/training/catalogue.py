@@ -9,6 +9,7 @@ from swapcli.training.recipes.encoder import EncoderRecipe
 from swapcli.training.recipes.optician import OpticianRecipe
 from swapcli.training.recipes.paper import PaperFaceSwapperRecipe, PaperTransformerRecipe
 from swapcli.training.recipes.parser import ParserRecipe
+from swapcli.training.recipes.polisher import PolisherRecipe
 from swapcli.training.recipes.restorer import RestorerRecipe
 from swapcli.training.recipes.retoucher import RetoucherRecipe
 from swapcli.training.recipes.spotter import SpotterRecipe
@@ -21,6 +22,7 @@ RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("transformer", "paper"): PaperTransformerRecipe,
     ("restorer", "compact"): RestorerRecipe,
     ("retoucher", "compact"): RetoucherRecipe,
+    ("polisher", "compact"): PolisherRecipe,
     ("parser", "compact"): ParserRecipe,
     ("optician", "compact"): OpticianRecipe,
     ("spotter", "compact"): SpotterRecipe,

@@ -17,7 +17,7 @@ from swapcli.generators.paste import Placed, place
 from swapcli.generators.reframe import arcface_crops
 from swapcli.media.video.frame import Frame
 from swapcli.pipeline.models import Models
-from swapcli.pipeline.sources import Sources
+from swapcli.pipeline.sources import Sources, target_for
 from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.script import Cue
 from swapcli.resample import resized
@@ -62,7 +62,7 @@ class Renderer:
     def crops(self, role: Role, shots: list[tuple[Frame, Face]], size: int) -> Crops:
         crops = crop_faces(shots, size, self.models.parser, consecutive=True)
         usual = torch.from_numpy(role.usual).to(self.models.device)
-        return replace(crops, usual=usual, rehearsed=role.rehearsed, anonymous=self.anonymous)
+        return target_for(role.source, replace(crops, usual=usual, rehearsed=role.rehearsed))
 
     def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
         faces = {index: Face(steady_mesh(cue.meshes, cue.motions, index), 0) for index in cue.swap}

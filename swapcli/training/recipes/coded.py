@@ -39,6 +39,10 @@ class CodedRecipe(PairRecipe):
             lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
         )
 
+    def geometry(self) -> torch.autocast:
+        """Geometry needs full precision, whatever the networks run in."""
+        return torch.autocast(self.device.type, enabled=False)
+
     def stored(self, indices: np.ndarray, size: int) -> Crops:
         rows = {name: torch.from_numpy(self.columns[name][indices]) for name in ("image", "mesh", "parts")}
         return self.crops({f"these {name}": row.to(self.device) for name, row in rows.items()}, "these", size)

@@ -14,7 +14,6 @@ from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import RIGID
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
-from swapcli.generators.blend import blended
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
 from swapcli.generators.cover import wears_glasses
 from swapcli.generators.harmonise import harmonised
@@ -139,10 +138,6 @@ class CompactRecipe(CodedRecipe):
                 image[:] = augment.degrade(augment.relight(image, random), random, chance=0.5)
         return example
 
-    def geometry(self) -> torch.autocast:
-        """Geometry needs full precision, whatever the networks run in."""
-        return torch.autocast(self.device.type, enabled=False)
-
     def forward(self, batch: Tensors) -> Tensors:
         def stacked(name: str) -> Tensor:
             """The strangers' swaps, then the others."""
@@ -153,8 +148,7 @@ class CompactRecipe(CodedRecipe):
         layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
         with self.geometry():
             correction = correction_of(output, layers.scene)
-            model = self.coder.mesh.model
-            corrected = layers.corrected(blended(layers, harmonised(layers, correction, model), model))
+            corrected = layers.corrected(harmonised(layers, correction, self.coder.mesh.model))
             swapped, rebuilt = torch.lerp(targets.image, corrected, layers.alpha).chunk(2)
             disturbance = _disturbance(layers.scene.mesh[: len(swapped)], correction[: len(swapped)])
         real, wanted = targets.image.chunk(2)

@@ -1,0 +1,62 @@
+"""Making a swap a part of its picture. The polisher gives it the target's light and tones, and takes out blotches.
+
+It takes out some likeness with them, so it comes before the sketch, which puts that back.
+"""
+
+import torch
+from torch import Tensor
+
+from swapcli.generators.atlas import Atlas
+from swapcli.generators.correction import SIZE, WINDOW, Correction, broad_of, in_crop
+from swapcli.generators.face_model import face_model
+from swapcli.generators.imaging import average, blur, exposure_slope, grey, ramp, spread, to_colour, to_exposure
+from swapcli.generators.mesh import Layers
+from swapcli.generators.scene import Scene
+from swapcli.networks.polisher import Polisher
+from swapcli.resample import resized, sample
+from swapcli.runtime import Engine
+from swapcli.weights.store import shipped
+
+_UNNOTICED = 0.14  # shading, in exposure, that costs likeness and mends nothing that shows
+
+
+def new_skin(scene: Scene, atlas: Atlas) -> Tensor:
+    """(B, 1, 128, 128): where a swap differs from its target, apart from the eyeballs."""
+    return sample(atlas.opacity(SIZE), scene.uv) * scene.on_mesh * scene.visible
+
+
+def _detail(exposure: Tensor) -> Tensor:
+    return exposure - blur(exposure, 0.04)
+
+
+def seen_by_polisher(swap: Tensor, target: Tensor, scene: Scene, skin: Tensor) -> Tensor:
+    """(B, 12, 96, 96), from the exposures of crops at 128 px."""
+    level = swap - 0.7 * average(grey(swap), skin)
+    return torch.cat([level, 3 * _detail(swap), 2 * blur(target - swap, 0.016), 2 * scene.uv, 2 * skin], 1)[WINDOW]
+
+
+def polish_of(output: Tensor, swap: Tensor) -> Tensor:
+    """(B, 3, 128, 128): the change in a swap's exposure that the polisher's output stands for."""
+    gate, added = in_crop(output).split((1, 3), 1)
+    return blur(added, 0.01) + blur(gate, 0.016) * _detail(swap)
+
+
+def _noticed(change: Tensor, skin: Tensor) -> Tensor:
+    """The change without its slight shading. Its colours and its broad light are kept whole."""
+    bright, skin = resized(grey(change), 64), resized(skin, 64) + 1e-4
+    broad = spread(bright, skin, 0.25)
+    slight = _UNNOTICED**2 / (spread((bright - broad).square(), skin, 0.1, doubt=1e-6) + _UNNOTICED**2)
+    return change - (grey(change) - resized(broad, SIZE)) * resized(slight, SIZE)
+
+
+class Polish:
+    def __init__(self, device: torch.device) -> None:
+        weights, self.atlas = shipped("polisher"), face_model(device).atlas
+        self.engine = Engine(weights.sha256, lambda: weights.load_into(Polisher()), device)
+
+    def __call__(self, layers: Layers, correction: Correction) -> Correction:
+        face, target = correction.shaded(layers.face, layers.window).clamp(0, 1), layers.target.clamp(0, 1)
+        swap, skin = to_exposure(torch.lerp(target, face, layers.opacity)), new_skin(layers.scene, self.atlas)
+        (output,) = self.engine(seen_by_polisher(swap, to_exposure(target), layers.scene, skin))
+        polished = to_colour(to_exposure(face) + _noticed(polish_of(output, swap), skin) * ramp(skin, 0, 0.3))
+        return correction.brightened((polished - face) / exposure_slope(broad_of(layers.face)))
