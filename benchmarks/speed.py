@@ -127,7 +127,7 @@ def main() -> None:
         os.chdir(folder)
         run = ("-m", "swapcli")
         for generator in ("mesh", "transformer", "faceswapper"):  # so that no case pays for the one-off exports
-            timed(*run, "swap", "random", target, "--generator", generator, "-o", "warm.jpg", "--force", "-q")
+            timed(*run, "swap", source, target, "--generator", generator, "-o", "warm.jpg", "--force", "-q")
         gflops = float(subprocess.check_output([sys.executable, "-c", MATRIX_RATE]))
         baseline = gflops / FACEFUSION_GFLOPS
         print(f"{os.cpu_count()} cores, {gflops:.0f} GFLOP/s: FaceFusion's best case is {baseline:.2f} frames a second")

@@ -18,11 +18,11 @@ from swapcli.examples import SOURCE, TARGET
 from swapcli.faces.crops import Crops
 from swapcli.faces.pose import gaps
 from swapcli.faces.topology import SIXTY_EIGHT
+from swapcli.generators import compact
 from swapcli.generators.colour import neutralising
 from swapcli.generators.correction import correction_of
 from swapcli.generators.imaging import pixel_grid
 from swapcli.generators.moves import Moves
-from swapcli.generators.polish import Polish
 from swapcli.generators.restore import Restore
 from swapcli.generators.sketch import Sketch
 from swapcli.generators.view import shown
@@ -138,15 +138,15 @@ def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hop
     assert (sketched > likenesses("plain.mkv") + 0.01).all()
 
 
-def test_a_face_that_is_to_be_hidden_is_not_polished(collins, monkeypatch):
-    clip, swapper, calls = clips.write("in.mkv", [np.array(collins)] * 2, "ffv1", "bgr0"), Swapper(device="cpu"), []
-    monkeypatch.setattr(Polish, "__call__", lambda self, layers, correction: calls.append(1) or correction)
+def test_a_face_that_is_to_be_hidden_is_not_blended(collins, monkeypatch):
+    clip, swapper, blends = clips.write("in.mkv", [np.array(collins)] * 2, "ffv1", "bgr0"), Swapper(device="cpu"), []
+    monkeypatch.setattr(compact, "blended", lambda layers, correction, model: blends.append(1) or correction)
     without_the_sketch(monkeypatch)
     list(swapper.video(None, [clip], "hidden.mkv"))
     swapper.swap("random", TARGET, "hidden.png")
-    assert not calls
+    assert not blends
     list(swapper.video(TARGET, [clip], "swapped.mkv"))
-    assert calls
+    assert blends
 
 
 def test_faceswappers_first_step_does_not_double_a_grimace(faces):

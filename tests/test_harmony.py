@@ -8,6 +8,7 @@ import torch
 from swapcli import Look
 from swapcli.faces.pose import lid_gaps
 from swapcli.faces.topology import LEFT_EYE, MOUTH, RIGHT_EYE
+from swapcli.generators.blend import blended
 from swapcli.generators.correction import correction_of
 from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_lids
 from swapcli.generators.imaging import average, blur, grey, pixel_grid
@@ -211,15 +212,10 @@ def test_a_grimace_is_not_taken_for_the_targets_face_shape(mesh, faces):
     assert undone < 0.25
 
 
-@pytest.fixture(scope="module")
-def polish():
-    return Polish(CPU)
-
-
-def test_polishing_leaves_a_face_that_fits_its_picture_alone(mesh, faces, polish):
+def test_blending_leaves_a_face_that_fits_its_picture_alone(mesh, faces):
     layers, draft = drafted(mesh, faces[0], faces[0])
     layers = replace(layers, face=layers.target)
-    assert (layers.corrected(polish(layers, draft)) - layers.corrected(draft)).abs().max() < 0.005
+    assert (layers.corrected(blended(layers, draft, mesh.model)) - layers.corrected(draft)).abs().max() < 0.005
 
 
 @pytest.mark.parametrize(
@@ -232,14 +228,28 @@ def test_polishing_leaves_a_face_that_fits_its_picture_alone(mesh, faces, polish
     ],
     ids=["dull", "cold", "stark", "dark outline"],
 )
-def test_polishing_takes_back_what_sets_a_face_apart(mesh, faces, polish, spoil, most):
+def test_blending_takes_back_what_sets_a_face_apart(mesh, faces, spoil, most):
     layers, draft = drafted(mesh, faces[0], faces[0])
     layers = replace(layers, face=spoil(layers.target, 2 * blur(layers.scene.on_mesh, 0.04) - 1))
 
     def apart(correction):
         return average((layers.corrected(correction) - layers.target).abs(), layers.opacity).mean()
 
-    assert apart(polish(layers, draft)) / apart(draft) < most
+    assert apart(blended(layers, draft, mesh.model)) / apart(draft) < most
+
+
+@pytest.fixture(scope="module")
+def polish():
+    return Polish(CPU)
+
+
+def test_polishing_takes_out_blotches_and_leaves_a_real_face_alone(mesh, faces, polish):
+    layers, draft = drafted(mesh, faces[0], faces[0])
+    blotches = 2 * blur(torch.randn(1, 1, 128, 128, generator=torch.Generator().manual_seed(0)), 0.04)
+    real, blotchy = (replace(layers, face=layers.target * (1 + each)) for each in (0, blotches))
+    before = error(blotchy, draft, layers.opacity)
+    assert error(blotchy, polish(blotchy, draft), layers.opacity) < 0.6 * before
+    assert error(real, polish(real, draft), layers.opacity) - error(real, draft, layers.opacity) < 0.005
 
 
 def mole_on(face):

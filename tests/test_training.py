@@ -26,6 +26,7 @@ from swapcli.training.edgeface import EdgeFace
 from swapcli.training.fit_sketch import fit_sketch
 from swapcli.training.recipe import Settings
 from swapcli.training.recipes.parser import ParserRecipe
+from swapcli.training.recipes.polisher import PolisherRecipe
 from swapcli.training.sources import list_photos
 from swapcli.training.trainer import Trainer
 from swapcli.training.traits import fit_traits
@@ -93,14 +94,24 @@ def test_the_retoucher_trains_on_frozen_generators(cli, root):
     assert "not a generator's" in cli("swap", SOURCE, TARGET, "--weights", "run/weights.safetensors", code=2).err
 
 
-@pytest.mark.parametrize(
-    ("model", "term"), [("restorer", "restoration"), ("spotter", "invented"), ("polisher", "polish")]
-)
-def test_the_restorer_the_spotter_and_the_polisher_learn_even_from_single_photos(cli, root, model, term):
+@pytest.mark.parametrize(("model", "term"), [("restorer", "restoration"), ("spotter", "invented")])
+def test_the_restorer_and_the_spotter_learn_even_from_single_photos(cli, root, model, term):
     cli("train", "--data", "celeba", "--root", root, "--model", model, "--batch", "2", "--steps", "12", "-o", "run")
     losses = [event.value for event in EventAccumulator("run").Reload().Scalars(f"loss/{term}")]
     assert np.mean(losses[-3:]) < np.mean(losses[:3])
     assert tensors("run").keys() == shipped(model).tensors().keys()
+
+
+def test_the_polisher_learns_to_mend_a_batch_of_faulty_faces(cli, root):
+    cli("train", "--data", "celeba", "--root", root, "--model", "polisher", "--batch", "2", "--steps", "1", "-o", "run")
+    assert tensors("run").keys() == shipped("polisher").tensors().keys()
+
+    settings = Settings("celeba", "polisher", root=root)
+    recipe = PolisherRecipe(FaceSet(list_photos("celeba", root), CPU), settings, CPU)
+    batch = torch.utils.data.default_collate([recipe.example(np.random.default_rng(seed)) for seed in range(2)])
+    trainer = Trainer(recipe, rate=0.02)
+    losses = [trainer.advance(dict(batch), last_step=100)["polish"] for _ in range(25)]
+    assert losses[-1] < 0.9 * losses[0]
 
 
 def test_the_optician_learns_from_the_parsers_labels(cli, root):

@@ -9,6 +9,7 @@ from torch import Tensor
 from swapcli.faces.crops import Crops
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Generator, Look, Patch
+from swapcli.generators.blend import blended
 from swapcli.generators.correction import Correction
 from swapcli.generators.describe import Describer
 from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_lids
@@ -38,8 +39,8 @@ class CompactGenerator[Identity](Generator[Identity]):
     def _harmonised(self, identity: Identity, targets: Crops, look: Look) -> Draft:
         draft = self.draft(identity, targets, look)
         correction = harmonised(draft.layers, draft.correction, self.mesh.model)
-        if not targets.anonymous:  # polishing lets a trace of the target through
-            correction = self.polish(draft.layers, correction)
+        if not targets.anonymous:  # both let a trace of the target through
+            correction = self.polish(draft.layers, blended(draft.layers, correction, self.mesh.model))
         return draft._replace(correction=correction)
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:

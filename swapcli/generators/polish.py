@@ -17,7 +17,7 @@ from swapcli.resample import resized, sample
 from swapcli.runtime import Engine
 from swapcli.weights.store import shipped
 
-_UNNOTICED = 0.14  # shading, in exposure, that costs likeness and mends nothing that shows
+_UNNOTICED = 0.24  # shading, in exposure, that costs likeness and mends nothing that shows
 
 
 def new_skin(scene: Scene, atlas: Atlas) -> Tensor:
@@ -55,8 +55,12 @@ class Polish:
         self.engine = Engine(weights.sha256, lambda: weights.load_into(Polisher()), device)
 
     def __call__(self, layers: Layers, correction: Correction) -> Correction:
-        face, target = correction.shaded(layers.face, layers.window).clamp(0, 1), layers.target.clamp(0, 1)
-        swap, skin = to_exposure(torch.lerp(target, face, layers.opacity)), new_skin(layers.scene, self.atlas)
-        (output,) = self.engine(seen_by_polisher(swap, to_exposure(target), layers.scene, skin))
-        polished = to_colour(to_exposure(face) + _noticed(polish_of(output, swap), skin) * ramp(skin, 0, 0.3))
-        return correction.brightened((polished - face) / exposure_slope(broad_of(layers.face)))
+        """Video goes without, to save time."""
+        if layers.moving:
+            return correction
+        face = correction.shaded(layers.face, layers.window).clamp(0, 1)
+        ours, theirs = to_exposure(face), to_exposure(layers.target.clamp(0, 1))
+        swap, skin = torch.lerp(theirs, ours, layers.opacity), new_skin(layers.scene, self.atlas)
+        (output,) = self.engine(seen_by_polisher(swap, theirs, layers.scene, skin))
+        ours += _noticed(polish_of(output, swap), skin) * ramp(skin, 0, 0.3)
+        return correction.brightened((to_colour(ours) - face) / exposure_slope(broad_of(layers.face)))

@@ -28,7 +28,7 @@ _MOVED = 0.018  # the length of its moves, as a share of that
 _MOMENTUM = 0.6
 _ADDED = 0.15  # of what is lacking, at each step
 _SURE = 160  # the traits beyond these are too noisy to add as they are
-_MOST = 0.45  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
+_MOST = 0.5  # in exposure. Where the light or the pose is far from the source's, more shows as a blotch
 
 
 def _strokes(device: torch.device) -> Tensor:

@@ -14,6 +14,7 @@ from swapcli.faces.pose import gaps, rigid_fit
 from swapcli.faces.topology import RIGID
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.base import Look
+from swapcli.generators.blend import blended
 from swapcli.generators.correction import SIZE, WINDOW, Correction, correction_of
 from swapcli.generators.cover import wears_glasses
 from swapcli.generators.harmonise import harmonised
@@ -148,7 +149,8 @@ class CompactRecipe(CodedRecipe):
         layers, output = self.generate({name: stacked(f"source {name}").float() for name in self.carried}, targets)
         with self.geometry():
             correction = correction_of(output, layers.scene)
-            corrected = layers.corrected(harmonised(layers, correction, self.coder.mesh.model))
+            model = self.coder.mesh.model
+            corrected = layers.corrected(blended(layers, harmonised(layers, correction, model), model))
             swapped, rebuilt = torch.lerp(targets.image, corrected, layers.alpha).chunk(2)
             disturbance = _disturbance(layers.scene.mesh[: len(swapped)], correction[: len(swapped)])
         real, wanted = targets.image.chunk(2)
