@@ -28,10 +28,10 @@ def test_thin_glasses_are_found_in_poor_pictures_too(swapper, faces, spoil):
     torch.testing.assert_close(worn.sum(1), torch.ones(1, 128, 128))
 
 
-def test_glasses_that_go_on_in_a_clip_are_found_in_just_those_frames(swapper, faces):
-    bare, worn = (resized(face.image, 192) for face in faces)
-    parts = swapper.models.parser.follow(torch.cat([bare] * 3 + [worn] * 3))
-    assert wears_glasses(parts).flatten().tolist() == [0, 0, 0, 1, 1, 1]
+@pytest.mark.parametrize("worn", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 1, 0, 0]])
+def test_glasses_that_go_on_in_a_clip_are_found_in_just_those_frames(swapper, faces, worn):
+    parts = swapper.models.parser.follow(torch.cat([resized(faces[each].image, 192) for each in worn]))
+    assert wears_glasses(parts).flatten().tolist() == worn
 
 
 def test_a_lens_that_only_the_parser_sees_is_skin_but_dark_glasses_stay_cover(faces):

@@ -15,6 +15,7 @@ from swapcli.generators.imaging import average, blur, grey, pixel_grid
 from swapcli.generators.polish import Polish
 from swapcli.generators.roughen import roughen
 from swapcli.generators.view import shown
+from swapcli.networks.parser import Part
 from swapcli.resample import sample
 from swapcli.runtime import CPU
 
@@ -271,9 +272,11 @@ def test_smooth_skin_gets_its_pictures_grain_and_grainy_skin_no_more(mesh, faces
     smooth = blur(layers.target, 0.03)
     cheek = blur(mole_on(faces[0]), 0.05)
 
-    def added(swap):
-        roughen(rough := swap.clone(), smooth + noise, layers.scene, mesh.model.atlas, layers.window)
-        return average(grey(rough - swap).abs(), cheek) / noise.abs().mean()
+    def added(swap, strength=1, where=cheek):
+        roughen(rough := swap.clone(), smooth + noise, layers.scene, mesh.model.atlas, layers.window, strength)
+        return average(grey(rough - swap).abs(), where) / noise.abs().mean()
 
     assert added(smooth) > 0.4
     assert added(smooth + noise) < 0.1
+    assert added(smooth, strength=0.5) == pytest.approx(added(smooth) / 2, abs=0.01)
+    assert added(smooth, where=faces[0].parts[:, Part.BROW, None] > 0.9) < 0.15  # or the target's brows would show

@@ -12,6 +12,7 @@ from swapcli.runtime import Engine
 from swapcli.weights.store import open_weights, shipped
 
 _UNCHANGED = 0.08  # in brightness, anywhere on the face
+_A_LENS = 100  # pixels
 
 
 class FaceParser:
@@ -36,14 +37,17 @@ class FaceParser:
         between = [n for n in range(1, len(crops) - 1, 2) if max(change[n - 1 : n + 1]) < _UNCHANGED]
         parsed = [n for n in range(len(crops)) if n not in between]
         parts = crops.new_empty(len(crops), len(Part), SIZE, SIZE)
-        parts[parsed] = steady_maps(wear(self.roughly(small[parsed]), self._glasses_in(crops, parsed)), jitter=0.3)
+        rough = self.roughly(small[parsed])
+        parts[parsed] = steady_maps(wear(rough, self._glasses_in(crops, parsed, rough)), jitter=0.3)
         for n in between:
             parts[n] = (parts[n - 1] + parts[n + 1]) / 2
         return parts
 
-    def _glasses_in(self, crops: Tensor, frames: list[int]) -> Tensor:
-        """Most faces wear none, and the first and last frames are enough to tell."""
+    def _glasses_in(self, crops: Tensor, frames: list[int], rough: Tensor) -> Tensor:
+        """Most faces wear none. The first and last frames tell, unless the parser suspects some in between."""
         ends = self.glasses(crops[frames[:: max(1, len(frames) - 1)]])
         if len(frames) <= 2:
             return ends
-        return torch.cat([ends[:1], self.glasses(crops[frames[1:-1]]), ends[1:]]) if ends.any() else ends[:1]
+        if not ends.any() and rough[1:-1, Part.LENS].sum((1, 2)).max() < _A_LENS:
+            return ends[:1]
+        return torch.cat([ends[:1], self.glasses(crops[frames[1:-1]]), ends[1:]])

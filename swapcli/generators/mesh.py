@@ -85,7 +85,7 @@ class MeshGenerator(Generator[Appearance]):
             swap = layers.flattened(face, (correction or look).strength)
             darken_rim(swap, layers.target, layers.scene, window)
             if correction and not (targets.consecutive or targets.anonymous):  # grain would shimmer, or tell
-                roughen(swap, layers.target, layers.scene, self.model.atlas, window)
+                roughen(swap, layers.target, layers.scene, self.model.atlas, window, correction.strength)
             window.of(layers.target).copy_(swap)
             torch.clamp(layers.target, 0, 1, out=patch.colour[rows])
             patch.alpha[rows] = layers.alpha

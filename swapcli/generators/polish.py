@@ -6,23 +6,17 @@ It takes out some likeness with them, so it comes before the sketch, which puts 
 import torch
 from torch import Tensor
 
-from swapcli.generators.atlas import Atlas
 from swapcli.generators.correction import SIZE, WINDOW, Correction, broad_of, in_crop
 from swapcli.generators.face_model import face_model
 from swapcli.generators.imaging import average, blur, exposure_slope, grey, ramp, spread, to_colour, to_exposure
 from swapcli.generators.mesh import Layers
 from swapcli.generators.scene import Scene
 from swapcli.networks.polisher import Polisher
-from swapcli.resample import resized, sample
+from swapcli.resample import resized
 from swapcli.runtime import Engine
 from swapcli.weights.store import shipped
 
-_UNNOTICED = 0.24  # shading, in exposure, that costs likeness and mends nothing that shows
-
-
-def new_skin(scene: Scene, atlas: Atlas) -> Tensor:
-    """(B, 1, 128, 128): where a swap differs from its target, apart from the eyeballs."""
-    return sample(atlas.opacity(SIZE), scene.uv) * scene.on_mesh * scene.visible
+_SLIGHT = 0.24  # shading, in exposure, of which half is left out: it mends something, but costs too much likeness
 
 
 def _detail(exposure: Tensor) -> Tensor:
@@ -45,8 +39,8 @@ def _noticed(change: Tensor, skin: Tensor) -> Tensor:
     """The change without its slight shading. Its colours and its broad light are kept whole."""
     bright, skin = resized(grey(change), 64), resized(skin, 64) + 1e-4
     broad = spread(bright, skin, 0.25)
-    slight = _UNNOTICED**2 / (spread((bright - broad).square(), skin, 0.1, doubt=1e-6) + _UNNOTICED**2)
-    return change - (grey(change) - resized(broad, SIZE)) * resized(slight, SIZE)
+    left_out = _SLIGHT**2 / (spread((bright - broad).square(), skin, 0.1, doubt=1e-6) + _SLIGHT**2)
+    return change - (grey(change) - resized(broad, SIZE)) * resized(left_out, SIZE)
 
 
 class Polish:
@@ -60,7 +54,7 @@ class Polish:
             return correction
         face = correction.shaded(layers.face, layers.window).clamp(0, 1)
         ours, theirs = to_exposure(face), to_exposure(layers.target.clamp(0, 1))
-        swap, skin = torch.lerp(theirs, ours, layers.opacity), new_skin(layers.scene, self.atlas)
+        swap, skin = torch.lerp(theirs, ours, layers.opacity), layers.scene.new_skin(self.atlas)
         (output,) = self.engine(seen_by_polisher(swap, theirs, layers.scene, skin))
         ours += _noticed(polish_of(output, swap), skin) * ramp(skin, 0, 0.3)
         return correction.brightened((to_colour(ours) - face) / exposure_slope(broad_of(layers.face)))

@@ -16,18 +16,19 @@ _COARSEST = 92  # a crop size. What shows even at that size is a feature, and no
 
 def _plain_skin(scene: Scene, atlas: Atlas) -> Tensor:
     """(B, 1, 64, 64). Elsewhere the grain would hold the target's brows, lashes, nostrils and lips."""
-    uv, on_mesh, visible = (resized(maps, _GRID) for maps in (scene.uv, scene.on_mesh, scene.visible))
+    uv = resized(scene.uv, _GRID)
     across, down = uv[:, :1].abs(), uv[:, 1:]
     brows = ramp(across, 0.8, 0.7) * ramp(down, -0.78, -0.68) * ramp(down, -0.35, -0.45)
     nostrils = ramp(across, 0.32, 0.22) * ramp(down, -0.1, 0) * ramp(down, 0.35, 0.25)
-    skin = sample(atlas.opacity(_GRID) * ramp(atlas.depth("openings", _GRID), -0.1, -0.2), uv)
-    return skin * on_mesh * visible * (1 - brows) * (1 - nostrils)
+    away = ramp(sample(atlas.depth("openings", _GRID), uv), -0.1, -0.2)
+    return resized(scene.new_skin(atlas), _GRID) * away * (1 - brows) * (1 - nostrils)
 
 
-def roughen(swap: Tensor, target: Tensor, scene: Scene, atlas: Atlas, window: Window) -> None:
+def roughen(swap: Tensor, target: Tensor, scene: Scene, atlas: Atlas, window: Window, strength: float = 1) -> None:
     """In place, in the window."""
     skin, share = _plain_skin(scene, atlas), max(_COARSEST / window.size, 0.2)
     grains = torch.cat([grain(swap, share), unmarked_grain(window.of(target), share)], 1)
     ours, theirs = spread(window.coarse(grains.abs(), _GRID), skin + 1e-4, 0.15, doubt=1e-6).split(1, 1)
     wanted = theirs.minimum(1.2 * average(theirs, skin))  # more than that is stubble or wrinkles
-    swap += grains[:, 1:] * window.fine((wanted.square() - ours.square()).relu().sqrt() / (theirs + 1e-4) * skin)
+    lacking = (wanted.square() - ours.square()).relu().sqrt() / (theirs + 1e-4)
+    swap += grains[:, 1:] * window.fine(lacking * skin * strength)

@@ -41,6 +41,10 @@ class Scene:
         """(B, 1, 32, 32): where a further flow may act. It moves the outline too, but nothing that crosses the face."""
         return ramp(blur(resized(self.moved, _FLOW_GRID), 0.05), 0.7, 1)
 
+    def new_skin(self, atlas: Atlas) -> Tensor:
+        """Where a swap differs from its target, apart from the eyeballs."""
+        return sample(atlas.opacity(SIZE), self.uv) * self.on_mesh * self.visible
+
     def atlas_in(self, window: Window) -> tuple[Tensor, Tensor]:
         """Atlas coordinates, and where they hold."""
         both = window.fine(torch.cat([self.uv, self.on_mesh], 1))

@@ -1,6 +1,8 @@
 """What the compact models know of each training photo as a source, worked out once."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -12,6 +14,7 @@ from swapcli.faces.crops import Crops
 from swapcli.files import fingerprint
 from swapcli.generators.appearance import appearance_of
 from swapcli.generators.faceswapper import Coder
+from swapcli.networks.faceswapper import COMPACT_CODE
 from swapcli.resample import resized
 from swapcli.training import dataset
 from swapcli.training.dataset import FaceSet
@@ -29,6 +32,10 @@ def eyes_and_texture(rows: Tensor) -> tuple[Tensor, Tensor]:
     return eyes.unflatten(1, _EYES), texture.unflatten(1, _TEXTURE)
 
 
+def _drawn(totals: np.ndarray, random: np.random.Generator, count: int) -> list[int]:
+    return np.searchsorted(totals, random.random(count) * totals[-1]).tolist()
+
+
 class CodedRecipe(PairRecipe):
     def __init__(self, faces: FaceSet, settings: Settings, device: torch.device) -> None:
         super().__init__(faces, settings, device)
@@ -38,6 +45,15 @@ class CodedRecipe(PairRecipe):
             f"codes-{self.models_key}-{self.coder.describe.engine.key[:8]}",
             lambda indices: self.coder.encode(self.stored(indices, dataset.SIZE)).cpu().numpy(),
         )
+
+    def codes(self) -> list[np.ndarray]:
+        """Every photo's embedding, shape, texture and tone."""
+        return np.split(self.columns["code"], np.cumsum(COMPACT_CODE[:-1]), 1)
+
+    def lottery(self, chances: np.ndarray, others: int) -> Callable[[np.random.Generator, int], list[int]]:
+        """Draws some photos by their `chances`, nearly always of people who have that many `others`."""
+        people = self.faces.people
+        return partial(_drawn, np.cumsum(chances * ((np.bincount(people)[people] > others) + 1e-3)))
 
     def geometry(self) -> torch.autocast:
         """Geometry needs full precision, whatever the networks run in."""

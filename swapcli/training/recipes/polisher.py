@@ -14,9 +14,8 @@ from swapcli.generators.colour import saturation
 from swapcli.generators.correction import SIZE
 from swapcli.generators.imaging import average, blur, grey, to_colour, to_exposure
 from swapcli.generators.lighting import broad_light
-from swapcli.generators.polish import new_skin, polish_of, seen_by_polisher
+from swapcli.generators.polish import polish_of, seen_by_polisher
 from swapcli.generators.scene import stage
-from swapcli.networks.faceswapper import COMPACT_CODE
 from swapcli.networks.polisher import Polisher
 from swapcli.resample import resized, sample
 from swapcli.training import augment
@@ -43,17 +42,17 @@ class PolisherRecipe(CodedRecipe):
         self.network = polisher = Polisher()
         start_at_zero(polisher.head)
         self.rows = self.appearances()
-        _, shapes, textures, _ = np.split(self.columns["code"], np.cumsum(COMPACT_CODE[:-1]), 1)
+        _, shapes, textures, _ = self.codes()
         # Turned heads, grimaces and hard light are rare, and are where swaps go wrong. All make large codes.
         oddness = sum(np.square(code).mean(1).clip(0, 4) for code in (shapes, textures))
-        self.chances = np.cumsum(oddness * ((np.bincount(faces.people)[faces.people] > 2) + 1e-3))
+        self.draw_photos = self.lottery(oddness, others=2)
 
     def _other_textures(self, index: int, count: int, random: np.random.Generator) -> np.ndarray:
         rows = self.rows[[self.faces.another_of(index, random) for _ in range(count)]]
         return resized(eyes_and_texture(torch.from_numpy(rows))[1].float(), _GRID).numpy()
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        index, other = np.searchsorted(self.chances, random.random(2) * self.chances[-1]).tolist()
+        index, other = self.draw_photos(random, 2)
         own, stranger = self._other_textures(index, 4, random), self._other_textures(other, 3, random)
         image = cv2.resize(self.faces.crops[index], (SIZE, SIZE), interpolation=cv2.INTER_AREA)
         image = augment.relight(image, random) if random.random() < 0.35 else image
@@ -73,7 +72,7 @@ class PolisherRecipe(CodedRecipe):
         with self.geometry():
             photos = self.crops(batch, "target", SIZE)
             scene = stage(photos, torch.zeros_like(photos.mesh[:, :VERTICES]), atlas)
-            skin, photo = new_skin(scene, atlas), to_exposure(photos.image)
+            skin, photo = scene.new_skin(atlas), to_exposure(photos.image)
             colour = saturation(average(photo, skin))
 
             def laid(name: str) -> Tensor:

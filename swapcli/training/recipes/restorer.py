@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.generators.imaging import to_colour
-from swapcli.networks.faceswapper import COMPACT_CODE, EMBEDDING
+from swapcli.networks.faceswapper import EMBEDDING
 from swapcli.networks.restorer import Restorer
 from swapcli.training import augment
 from swapcli.training.dataset import FaceSet
@@ -24,10 +24,9 @@ class RestorerRecipe(CodedRecipe):
         self.network = restorer = Restorer()
         start_at_zero(restorer.head)
         self.columns["appearance"] = self.appearances()
-        self.embeddings, _, textures, _ = np.split(self.columns["code"], np.cumsum(COMPACT_CODE[:-1]), 1)
+        self.embeddings, _, textures, _ = self.codes()
         self.oddness = np.log(np.square(textures).mean(1))  # hard light and a poor mesh both make a large code
-        has_others = np.bincount(faces.people)[faces.people] > 1
-        self.chances = np.cumsum(np.exp(self.oddness) * (has_others + 1e-3))
+        self.draw_photos = self.lottery(np.exp(self.oddness), others=1)
 
     def _others(self, index: int, random: np.random.Generator) -> np.ndarray:
         """Ordinary photos, and like this one: a beard or an age that they do not share would be restored away."""
@@ -38,7 +37,7 @@ class RestorerRecipe(CodedRecipe):
         return random.choice(others, _OTHERS, p=chances / chances.sum())
 
     def example(self, random: np.random.Generator) -> dict[str, np.ndarray]:
-        index = int(np.searchsorted(self.chances, random.random() * self.chances[-1]))
+        (index,) = self.draw_photos(random, 1)
         rows = self.columns["appearance"][[index, *self._others(index, random)]]
         textures = eyes_and_texture(torch.from_numpy(rows))[1].float().numpy()[..., :: random.choice((-1, 1))]
         return {"texture": augment.mislit(textures[0], random), "others": textures[1:].copy()}
