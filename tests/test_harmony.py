@@ -266,6 +266,19 @@ def test_polishing_keeps_the_sources_mole_and_leaves_out_the_targets(mesh, faces
     assert least < average(grey(before - after), mole) / average(grey(0.6 * picture), mole) < most
 
 
+def test_a_hidden_faces_mole_does_not_come_with_its_smile_lines(mesh, faces):
+    layers, draft = drafted(mesh, faces[1], faces[0])
+    mole = (pixel_grid(128, CPU) - layers.scene.mesh[0, 216, :2, None, None]).norm(dim=1, keepdim=True) < 0.03
+    marked = replace(layers, target=layers.target * (1 - 0.6 * mole))
+
+    def darkening(anonymous):
+        plain, dark = (each.corrected(harmonised(each, draft, mesh.model, anonymous)) for each in (layers, marked))
+        return average(grey(plain - dark), mole)
+
+    assert darkening(anonymous=True) < 0.01
+    assert darkening(anonymous=False) > 0.03
+
+
 def test_smooth_skin_gets_its_pictures_grain_and_grainy_skin_no_more(mesh, faces):
     layers, _ = drafted(mesh, faces[0], faces[0])
     noise = 0.015 * torch.randn(1, 1, 128, 128, generator=torch.Generator().manual_seed(0))

@@ -38,7 +38,7 @@ class CompactGenerator[Identity](Generator[Identity]):
 
     def _harmonised(self, identity: Identity, targets: Crops, look: Look) -> Draft:
         draft = self.draft(identity, targets, look)
-        correction = harmonised(draft.layers, draft.correction, self.mesh.model)
+        correction = harmonised(draft.layers, draft.correction, self.mesh.model, targets.anonymous)
         if not targets.anonymous:  # both let a trace of the target through
             correction = self.polish(draft.layers, blended(draft.layers, correction, self.mesh.model))
         return draft._replace(correction=correction)

@@ -26,13 +26,14 @@ _DEEPEST = 0.8  # in exposure. A line that is darker is a hair
 _PALEST_EYES = 0.2  # how much a network may lighten them. More washes them out
 
 
-def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Correction:
+def harmonised(layers: Layers, correction: Correction, model: FaceModel, anonymous: bool = False) -> Correction:
+    """An `anonymous` target lends no lines or grain, since its moles and tattoos would come with them."""
     wider = _smile(layers.scene.mesh) - _smile(model.shape.decode(layers.source.shape))
     folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
     flank = _flank(layers, model)
     beard = beard_of(layers.source, model)
     thick = ramp(beard, 0.55, 0.95)  # it would be shaded away
-    folds, flank = folds * (1 - thick), flank * (1 - thick * ramp(layers.uv[:, 1:], -0.1, 0.2))
+    folds, flank = folds * (1 - thick) * (not anonymous), flank * (1 - thick * ramp(layers.uv[:, 1:], -0.1, 0.2))
     gate, exposure = (correction.shading * (1 - flank)).split((1, 3), 1)  # there, a network draws a second outline
     exposure = exposure - ghost_of_glasses(exposure, layers, model)
     if layers.source.resolution > MODEL_RESOLUTION:  # sharpened, a real photo's detail turns harsh
@@ -51,7 +52,7 @@ def harmonised(layers: Layers, correction: Correction, model: FaceModel) -> Corr
     change = change - excess_light(ours, exposure, layers, model) - pallor(swap, beard, layers, model)
     if flank.any():  # only blurred, so that no mole or scar of the target's comes through
         lacking = spread(layers.target - swap, layers.opacity, 0.025, doubt=1e-3)
-        lacking = lacking + grain(layers.target, 0.3) * (not layers.moving)  # or the cheek is wax
+        lacking = lacking + grain(layers.target, 0.3) * (not (layers.moving or anonymous))  # or the cheek is wax
         change = change + flank * (lacking / exposure_slope(broad_of(layers.face)) - change)
     return correction.brightened(change)
 
