@@ -138,6 +138,17 @@ def test_a_clip_is_sketched_once_for_each_person_and_gains_likeness(collins, hop
     assert (sketched > likenesses("plain.mkv") + 0.01).all()
 
 
+def test_a_made_up_person_is_not_sketched_and_is_still_one_person(likeness, monkeypatch):
+    monkeypatch.setattr(Sketch, "__call__", lambda *_: pytest.fail("sketched"))
+    swapper = Swapper(device="cpu")
+    first, same, other = (
+        swapper.swap(source, target, f"{n}.png").job.output
+        for n, (source, target) in enumerate([("random:3", SOURCE), ("random:3", TARGET), ("random:4", TARGET)])
+    )
+    (alike,), (unlike,) = (likeness(pixels(each).astype(np.uint8), first) for each in (same, other))
+    assert alike > unlike + 0.3
+
+
 def test_a_face_that_is_to_be_hidden_is_not_blended(collins, monkeypatch):
     clip, swapper, blends = clips.write("in.mkv", [np.array(collins)] * 2, "ffv1", "bgr0"), Swapper(device="cpu"), []
     monkeypatch.setattr(compact, "blended", lambda layers, correction, model: blends.append(1) or correction)
