@@ -44,7 +44,7 @@ class PolisherRecipe(CodedRecipe):
         self.rows = self.appearances()
         _, shapes, textures, _ = self.codes()
         # Turned heads, grimaces and hard light are rare, and are where swaps go wrong. All make large codes.
-        oddness = sum(np.square(code).mean(1).clip(0, 4) for code in (shapes, textures))
+        oddness = np.sum([np.square(code).mean(1).clip(0, 4) for code in (shapes, textures)], 0)
         self.draw_photos = self.lottery(oddness, others=2)
 
     def _other_textures(self, index: int, count: int, random: np.random.Generator) -> np.ndarray:
