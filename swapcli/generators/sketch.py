@@ -41,6 +41,10 @@ def _strokes(device: torch.device) -> Tensor:
     return strokes * strokes.square().sum((1, 2, 3), keepdim=True) ** -0.2
 
 
+def _limited(exposure: Tensor) -> Tensor:
+    return (exposure / _MOST).tanh() * (_MOST * below_brows(pixel_grid(GRID, exposure.device)))
+
+
 def sketched(layers: Layers, correction: Correction, drawn: Tensor) -> Correction:
     """The correction with what a `Sketch` has drawn."""
     exposure, moves = drawn.split(3, 1)
@@ -55,10 +59,6 @@ class Sketch:
         self.pictures = sketch.tensor("pictures").to(device)  # (T, 3, 64, 32): exposure over the atlas's left half
         self.strokes, right = _strokes(device), ramp(centres(GRID, device), -0.15, 0.15)
         self.sides = torch.stack([1 - right, right])[:, None, None, None]
-        self.most = _MOST * below_brows(pixel_grid(GRID, device))
-
-    def _limited(self, exposure: Tensor) -> Tensor:
-        return (exposure / _MOST).tanh() * self.most
 
     def _in_strokes(self, gradient: Tensor) -> Tensor:
         """A unit step for each face. Its two sides are drawn apart, since they are turned and lit differently."""
@@ -77,8 +77,7 @@ class Sketch:
         for step, stride in enumerate(_STRIDES):
             drawn = drawn.clone().requires_grad_()
             where = pixel_grid(SIZE, swap.device) + resized(flow_of(drawn[:, 3:]), SIZE)
-            shaded = swap + slope * sample(self._limited(drawn[:, :3]), uv)
-            crops = sample(shaded, reframe(where, frames, recognise.SIZE))
+            crops = sample(swap + slope * sample(_limited(drawn[:, :3]), uv), reframe(where, frames, recognise.SIZE))
             crops = (crops.flip(3) if step % 2 else crops) * 2 - 1
             lacking, gradient = self.testimony(crops.detach(), record)
             shading, moving = torch.autograd.grad(crops, drawn, gradient)[0].split(3, 1)
@@ -86,4 +85,4 @@ class Sketch:
             drawn = drawn.detach() + stride * heading
             drawn[:, 3:] = self.moves.limited(drawn[:, 3:])
             drawn[:, :3] += _ADDED * unfold(torch.tensordot(lacking[:, :_SURE], self.pictures[:_SURE], 1))
-        return torch.cat([self._limited(drawn[:, :3]), drawn[:, 3:]], 1)
+        return torch.cat([_limited(drawn[:, :3]), drawn[:, 3:]], 1)
