@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from swapcli.faces.hidden import to_be_hidden
+from swapcli.generators.hidden import to_be_hidden
 from swapcli.networks.parser import Part
 
 

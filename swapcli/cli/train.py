@@ -17,6 +17,7 @@ def train(
             "transformer",
             "restorer",
             "polisher",
+            "inventor",
             "retoucher",
             "parser",
             "spotter",

@@ -7,6 +7,7 @@ OVAL = (
     *(10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377),
     *(152, 148, 176, 149, 150, 136, 172, 58, 132, 93, 234, 127, 162, 21, 54, 103, 67, 109),
 )
+NOSTRILS = (79, 166, 60, 20, 309, 392, 290, 250)
 JAW = OVAL[9:28]  # from ear to ear
 
 # An opening is its upper and its lower edge, corner to corner, with their points facing each other.

@@ -16,7 +16,7 @@ from swapcli.generators.harmonise import harmonised, with_open_mouth, with_shut_
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.polish import Polish
 from swapcli.generators.retouch import Retouch
-from swapcli.generators.sketch import GRID, Sketch, sketched
+from swapcli.generators.sketch import Sketch, sketched
 
 
 class Draft(NamedTuple):
@@ -44,8 +44,6 @@ class CompactGenerator[Identity](Generator[Identity]):
         return draft._replace(correction=correction)
 
     def _drawn(self, draft: Draft) -> Tensor:
-        if draft.targets.anonymous:  # a made-up person has no likeness to win, and would only look starker
-            return draft.record.new_zeros(1, 4, GRID, GRID)
         return self.sketch(draft.layers, draft.correction, draft.record)
 
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
@@ -54,6 +52,8 @@ class CompactGenerator[Identity](Generator[Identity]):
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
         appearance, shaved, drawn_as, layers, correction, _ = draft = self._harmonised(identity, targets, look)
-        drawn = self._drawn(draft) if targets.rehearsed is None else targets.rehearsed
-        correction = with_open_mouth(layers, sketched(layers, correction, drawn * look.strength**1.5))
-        return self.mesh.draw(appearance, shaved, drawn_as, with_shut_lids(layers, correction, self.mesh.model))
+        if not targets.anonymous:  # a made-up person has no likeness to win, and would only look starker
+            drawn = self._drawn(draft) if targets.rehearsed is None else targets.rehearsed
+            correction = sketched(layers, correction, drawn * look.strength**1.5)
+        correction = with_shut_lids(layers, with_open_mouth(layers, correction), self.mesh.model)
+        return self.mesh.draw(appearance, shaved, drawn_as, correction)

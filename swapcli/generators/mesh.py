@@ -17,6 +17,7 @@ from swapcli.generators.detail import fine_lines, softened, unmarked_grain
 from swapcli.generators.eyes import EYE_BAND, draw_eyes
 from swapcli.generators.face_model import FaceModel, face_model
 from swapcli.generators.glasses import put_behind_glasses
+from swapcli.generators.hidden import unmarked
 from swapcli.generators.imaging import blur, pixel_grid, ramp, to_colour, to_exposure
 from swapcli.generators.iris import recolour_irises
 from swapcli.generators.lighting import LIGHT_SIZE, Light, relight
@@ -70,7 +71,9 @@ class MeshGenerator(Generator[Appearance]):
         return self.draw(identity, self.shaved(identity, targets, look.strength), look)
 
     def shaved(self, source: Appearance, targets: Crops, strength: float = 1) -> Crops:
-        return shaved_like(source, targets, self.model, strength)
+        """And without the marks of a face that is to be hidden. A beard is found by its whiskers, so it goes first."""
+        targets = shaved_like(source, targets, self.model, strength)
+        return unmarked(targets, strength) if targets.anonymous else targets
 
     def draw(self, identity: Appearance, targets: Crops, look: Look, correction: Correction | None = None) -> Patch:
         """Onto targets that are `shaved`. `correction` is a network's, for them or for their key frames."""

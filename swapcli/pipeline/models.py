@@ -14,6 +14,7 @@ from swapcli.faces.parse import FaceParser
 from swapcli.faces.recognise import Recogniser
 from swapcli.generators.base import Generator
 from swapcli.generators.catalogue import choose_weights, load_generator
+from swapcli.generators.invent import Invent
 from swapcli.generators.strays import Clean
 from swapcli.media.content import check_content
 from swapcli.media.picture import Picture, read_picture
@@ -48,6 +49,10 @@ class Models:
     @cached_property
     def generator(self) -> Generator[Any]:
         return load_generator(self.weights, self.device)
+
+    @cached_property
+    def invent(self) -> Invent:
+        return Invent(self.parser)
 
     @cached_property
     def _fetched(self) -> list[Path]:

@@ -40,7 +40,7 @@ class Photos:
         """The picture, its faces, and the source for each chosen one."""
         picture, faces = self.models.read(target, thorough=self.choice.needs_every_face)
         recognise = bool(self.choice.references) or RANDOM in (source, *self.choice.mapping.values())
-        embeddings = self.models.recogniser.embed(picture.rgb8(), faces) if recognise else np.empty(0)
+        embeddings = self.models.recogniser.embed(picture.rgb8(), faces) if recognise else np.empty((0, 0))
         references = {path: self.sources.reference(path) for path in self.choice.references}
         try:
             chosen = assign(
@@ -52,7 +52,8 @@ class Photos:
         except NoFaceError as error:
             raise NoFaceError(f"{target}: {error}") from error
         for index in [index for index in chosen if chosen[index] == RANDOM]:
-            chosen[index] = self.sources.stranger_to(embeddings[index, None], np.random.default_rng())
+            crop = self.models.crop(picture.pixels, faces[index])
+            chosen[index] = self.sources.stranger_to(crop, embeddings[index], np.random.default_rng())
         return picture, faces, chosen
 
     def swap(

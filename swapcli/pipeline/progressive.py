@@ -62,7 +62,7 @@ def _write(photos: Photos, source: Source, target: Path, paths: list[Path], step
 
     def prepared(index: int) -> Crops:
         crop = target_for(chosen[index], photos.models.crop(picture.pixels, faces[index]))
-        if isinstance(generator, CompactGenerator):  # every step takes the last one's sketch
+        if isinstance(generator, CompactGenerator) and not crop.anonymous:  # every step takes the last one's sketch
             return replace(
                 crop, rehearsed=generator.rehearse(photos.sources.identity(chosen[index]), crop, photos.look)
             )

@@ -11,15 +11,15 @@ import numpy as np
 
 from swapcli.errors import NoFaceError, SwapError, UsageError
 from swapcli.faces.crops import Crops
-from swapcli.faces.hidden import to_be_hidden
 from swapcli.faces.select import Source
-from swapcli.generators.invent import invented_photo
+from swapcli.generators.hidden import to_be_hidden
 from swapcli.generators.reframe import arcface_crops
 from swapcli.media.formats import pictures_in
 from swapcli.pipeline.models import Models
 from swapcli.progress import log
 
 RANDOM = "random"
+_CANDIDATES = 8
 
 
 def seed_of(source: Source) -> int | None:
@@ -54,7 +54,6 @@ class Sources:
         self._locks = [threading.Lock() for _ in range(64)]  # so that two threads do not read one source
         self._identity = lru_cache(32)(self._identify)
         self._reference = lru_cache(256)(lambda path, _: self._embed(self._photos(path)))
-        self._invented = lru_cache(256)(lambda seed: self._embed([invented_photo(seed, models.parser)]))
 
     def identity(self, source: Source) -> Any:
         with self._locks[hash(source) % len(self._locks)]:
@@ -64,14 +63,15 @@ class Sources:
         """The embedding of the person in a photo or a folder."""
         return self._reference(path, tuple(stamp(files_of(path))))
 
-    def stranger_to(self, embeddings: np.ndarray, random: np.random.Generator) -> str:
-        """Of a few made-up people, the one least like any of these (N, D)."""
-        seeds = random.integers(10**6, size=6).tolist()
-        return f"{RANDOM}:{min(seeds, key=lambda seed: (embeddings @ self._invented(seed)).max())}"
+    def stranger_to(self, photos: Crops, embedding: np.ndarray, random: np.random.Generator) -> str:
+        """Of a few made-up people who would suit somebody's head, the one least like that person."""
+        invent = self.models.invent
+        seeds = invent.seeds_for(photos, random, _CANDIDATES)
+        return f"{RANDOM}:{min(seeds, key=lambda seed: embedding @ self._embed([invent(seed)]))}"
 
     def _identify(self, source: Source, _stamp: object) -> Any:
         if (seed := seed_of(source)) is not None:
-            return self.models.generator.identify([invented_photo(seed, self.models.parser)])
+            return self.models.generator.identify([self.models.invent(seed)])
         return self.models.generator.identify(list(map(self.models.clean, self._photos(Path(source)))))
 
     def _embed(self, photos: list[Crops]) -> np.ndarray:

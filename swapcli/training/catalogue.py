@@ -6,6 +6,7 @@ from swapcli.training.fit_sketch import fit_sketch
 from swapcli.training.recipe import Recipe
 from swapcli.training.recipes.compact import CompactFaceSwapperRecipe, CompactTransformerRecipe
 from swapcli.training.recipes.encoder import EncoderRecipe
+from swapcli.training.recipes.inventor import InventorRecipe
 from swapcli.training.recipes.optician import OpticianRecipe
 from swapcli.training.recipes.paper import PaperFaceSwapperRecipe, PaperTransformerRecipe
 from swapcli.training.recipes.parser import ParserRecipe
@@ -23,6 +24,7 @@ RECIPES: dict[tuple[str, str], type[Recipe]] = {
     ("restorer", "compact"): RestorerRecipe,
     ("retoucher", "compact"): RetoucherRecipe,
     ("polisher", "compact"): PolisherRecipe,
+    ("inventor", "compact"): InventorRecipe,
     ("parser", "compact"): ParserRecipe,
     ("optician", "compact"): OpticianRecipe,
     ("spotter", "compact"): SpotterRecipe,

@@ -1,15 +1,21 @@
 """Giving each person in a clip their source."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
+from swapcli.faces.crops import Crops, crop_faces
 from swapcli.faces.people import Person
 from swapcli.faces.recognise import SURELY_SAME
 from swapcli.faces.select import Choice, Source, assign
+from swapcli.media.video.frame import Frame
 from swapcli.pipeline.sources import RANDOM, Sources
 from swapcli.pipeline.video.survey import Survey
+from swapcli.pipeline.video.views import clear_shots
+
+_PHOTO = 160  # a crop size
 
 
 @dataclass(frozen=True)
@@ -30,19 +36,22 @@ class Casting:
         self.choice = replace(choice, face="all") if self.anonymous and not (choice.face or choice.like) else choice
         self.invented: list[tuple[np.ndarray, str]] = []
 
-    def cast(self, survey: Survey, seed: int) -> list[Role]:
+    def cast(self, survey: Survey, frames: Iterable[Frame], seed: int) -> list[Role]:
+        """`frames` are those that were surveyed."""
         numbered = list(enumerate(survey.people, 1))
         if self.anonymous and self.choice.keep:
             numbered += self._doubtful_tracks(numbered)
         embeddings = np.array([person.embedding for _, person in numbered])
         prominence = [person.prominence for _, person in numbered]
         chosen = assign(self.choice, self.source, prominence, lambda path: embeddings @ self.sources.reference(path))
+        unnamed = [index for index, source in chosen.items() if source == RANDOM]
+        shots = clear_shots(survey, [numbered[index][1] for index in unnamed], frames, each=1)
+        photos = {unnamed[place]: crop_faces([shot], _PHOTO, self.sources.models.parser) for place, shot in shots}
         roles: list[Role] = []
         for index, source in sorted(chosen.items()):
             if source == RANDOM:
-                source = self._invent(
-                    embeddings[index], np.random.default_rng((seed, index)), [role.source for role in roles]
-                )
+                random, taken = np.random.default_rng((seed, index)), [role.source for role in roles]
+                source = self._invent(photos[index], embeddings[index], random, taken)
             roles.append(Role(*numbered[index], source, survey.usual_meshes(numbered[index][1])))
         return roles
 
@@ -56,10 +65,10 @@ class Casting:
                 apart += [(number, Person([track])) for track in doubtful]
         return apart
 
-    def _invent(self, embedding: np.ndarray, random: np.random.Generator, taken: list[Source]) -> str:
+    def _invent(self, photo: Crops, embedding: np.ndarray, random: np.random.Generator, taken: list[Source]) -> str:
         known = [(float(embedding @ other), source) for other, source in self.invented if source not in taken]
         likeness, source = max(known, default=(-1, ""))
         if likeness < SURELY_SAME - 0.1:
-            source = self.sources.stranger_to(embedding[None], random)
+            source = self.sources.stranger_to(photo, embedding, random)
             self.invented.append((embedding, source))
         return source

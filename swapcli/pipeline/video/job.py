@@ -1,7 +1,7 @@
 """Swapping faces in clips, from the checks before to the report after."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -96,13 +96,13 @@ class Videos:
             except (SwapError, OSError, MemoryError) as error:
                 yield VideoReport(destination.clip, destination.output, error=explain(error, destination.output))
 
-    def _cast(self, survey: Survey, frames: Iterable[Frame]) -> list[Role]:
+    def _cast(self, survey: Survey, frames: Callable[[], Iterable[Frame]]) -> list[Role]:
         try:
             # Seeded by the file, so that a preview and a resumed run meet the same made-up people.
-            roles = self.casting.cast(survey, int(fingerprint(stamp(survey.clip.files)), 16))
+            roles = self.casting.cast(survey, frames(), int(fingerprint(stamp(survey.clip.files)), 16))
         except NoFaceError as error:
             raise NoFaceError(f"{survey.clip.path}: {error}") from error
-        return rehearsed(roles, survey, frames, self.renderer)
+        return rehearsed(roles, survey, frames(), self.renderer)
 
     def _work(
         self, survey: Survey, roles: list[Role], chunks: Iterable[dict[int, Frame]]
@@ -127,7 +127,7 @@ class Videos:
             )
             survey = Survey(database, clip)
             survey.take(self.models, clip.frames(), self.choice.needs_every_face)
-            roles = self._cast(survey, clip.frames())
+            roles = self._cast(survey, clip.frames)
             release_memory()
             database.executescript(
                 "CREATE TABLE IF NOT EXISTS events (frame, person, what); CREATE TABLE IF NOT EXISTS parts (frames)"
@@ -167,11 +167,11 @@ class Videos:
                 survey.take(self.models, clip.frames(), thorough=True)
                 wanted = {int(share * survey.frames) for share in _GLIMPSES}
                 frames = {index: frame for index, frame in enumerate(clip.frames()) if index in wanted}
-                roles = self._cast(survey, clip.frames())
+                roles = self._cast(survey, clip.frames)
             else:
                 frames = dict(enumerate(clip.glimpses(_GLIMPSES)))
                 survey.take(self.models, frames.values(), self.choice.needs_every_face, apart=True)
-                roles = self._cast(survey, frames.values())
+                roles = self._cast(survey, frames.values)
             rows = []
             for chunk, cues in self._work(survey, roles, ({index: frame} for index, frame in frames.items())):
                 (frame,) = chunk.values()
