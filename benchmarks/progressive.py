@@ -8,18 +8,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from judged import embedding
 
 from swapcli import Swapper, read_pairs
-from swapcli.evaluation.judges import choose_judge
-from swapcli.runtime import CPU
 
 PAIRS = 20  # the first of each file
-JUDGE, READER = choose_judge("dlib", CPU), Swapper("mesh", device="cpu").models
-
-
-def embedding(path: Path) -> np.ndarray:
-    picture, faces = READER.read(path)
-    return JUDGE.embed(picture.rgb8(), max(faces, key=lambda face: face.area_in(picture.pixels.shape)))
 
 
 def distances(swapper: Swapper, source: Path, target: Path) -> np.ndarray:

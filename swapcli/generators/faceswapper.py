@@ -13,6 +13,7 @@ from swapcli.generators.base import Look
 from swapcli.generators.compact import CompactGenerator, Draft
 from swapcli.generators.correction import correction_of
 from swapcli.generators.describe import Describer
+from swapcli.generators.elaborate import RESOLUTION, Elaborate
 from swapcli.generators.iris import IRIS, iris_of
 from swapcli.generators.mesh import Layers, MeshGenerator
 from swapcli.generators.temper import plausible, tempered
@@ -52,7 +53,7 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
     even_strengths = (0, 0.49, 0.59, 0.66, 0.71, 0.76, 0.81, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
-        self.coder = Coder(device)
+        self.coder, self.elaborate = Coder(device), Elaborate(device)
         super().__init__(self.coder.mesh, self.coder.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceSwapper(PRESETS["compact"])), device)
         self._own_codes: WeakKeyDictionary[Crops, Tensor] = WeakKeyDictionary()  # every step has the same target
@@ -72,13 +73,17 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         embedding, shape, *rest = self.coder.encode(targets).split(COMPACT_CODE, 1)
         return torch.cat([embedding, plausible(shape), *rest], 1)
 
+    def _appearance(self, code: Tensor, iris: Tensor) -> Appearance:
+        texture = self.elaborate(*code.split(COMPACT_CODE, 1)[1:3])[:, None]
+        return replace(self.coder.appearance(code), texture=texture, resolution=RESOLUTION, iris=iris[..., None, None])
+
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
         code, iris, record = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             if (own := self._own_codes.get(targets)) is None:
                 own = self._own_codes[targets] = self._own_code(targets)
             code = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, code, look.strength)
-        appearance = replace(self.coder.appearance(code), iris=iris[..., None, None] * look.strength**2)
+        appearance = self._appearance(code, iris * look.strength**2)
         whole = replace(look, strength=1)
         targets = self.mesh.shaved(appearance, targets, look.strength)
         layers = self.mesh.layers(appearance, shown(targets), whole)

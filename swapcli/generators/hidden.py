@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from swapcli.faces.crops import Crops, as_pixels
-from swapcli.faces.topology import LEFT_EYE, NOSTRILS, RIGHT_EYE
+from swapcli.faces.topology import NOSTRILS, OPENINGS
 from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, spread
 from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized
@@ -21,7 +21,7 @@ _MARGIN = np.ones((5, 5), np.uint8)
 _WIDER_THAN_A_SPOT = 9
 _COARSE = 64
 _MARKABLE = [Part.SKIN, Part.NOSE, Part.LENS, Part.BROW]
-_LASHES_AND_NOSTRILS = [*(point for eye in (LEFT_EYE, RIGHT_EYE) for lid in eye for point in lid), *NOSTRILS]
+_FEATURES = [*(point for opening in OPENINGS for edge in opening for point in edge), *NOSTRILS]
 
 
 def _islands(parts: np.ndarray) -> np.ndarray:
@@ -49,14 +49,15 @@ def to_be_hidden(crops: Crops) -> Crops:
 
 
 def unmarked(crops: Crops, strength: float) -> Crops:
-    """Without any spot or line that is darker than most of the skin around it, apart from lashes and nostrils."""
+    """Without any spot or line that is darker than most of the skin around it, apart from its features."""
     small = resized(crops.image, SIZE)
     medians = np.stack([cv2.medianBlur(as_pixels(each), _WIDER_THAN_A_SPOT) for each in small])
     usual = torch.from_numpy(medians).to(small.device).permute(0, 3, 1, 2) / 255
     darker = ramp(grey(usual - small) / (grey(usual) + 0.1), 0.04, 0.1)
-    features = crops.mesh[:, _LASHES_AND_NOSTRILS, :2, None, None] - pixel_grid(_COARSE, small.device)
+    features = crops.mesh[:, _FEATURES, :2, None, None] - pixel_grid(_COARSE, small.device)
     clear = resized(ramp(features.square().sum(2).amin(1, keepdim=True).sqrt(), 0.025, 0.05), SIZE)
-    skin = ramp(crops.parts[:, _MARKABLE].sum(1, keepdim=True), 0.2, 0.5) * clear
+    clear = clear * ramp(blur(crops.parts[:, Part.BACKGROUND, None], 0.014), 0.25, 0.05)  # or the outline is smeared
+    skin = ramp(crops.parts[:, _MARKABLE].sum(1, keepdim=True), 0.3, 0.6) * clear
     return _painted(crops, usual, ramp(blur(darker * skin, 0.014), 0.03, 0.2) * skin * strength)
 
 

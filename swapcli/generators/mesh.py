@@ -87,8 +87,9 @@ class MeshGenerator(Generator[Appearance]):
             face = correction[rows].shaded(layers.face, window) if correction else layers.face
             swap = layers.flattened(face, (correction or look).strength)
             darken_rim(swap, layers.target, layers.scene, window)
-            if correction and not (targets.consecutive or targets.anonymous):  # grain would shimmer, or tell
-                roughen(swap, layers.target, layers.scene, self.model.atlas, window, correction.strength)
+            if correction and not targets.consecutive:  # in video, grain would shimmer
+                atlas, strength = self.model.atlas, correction.strength
+                roughen(swap, layers.target, layers.scene, atlas, window, strength, targets.anonymous)
             window.of(layers.target).copy_(swap)
             torch.clamp(layers.target, 0, 1, out=patch.colour[rows])
             patch.alpha[rows] = layers.alpha

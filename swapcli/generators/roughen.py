@@ -1,5 +1,6 @@
 """Skin that is smoother than the rest of its picture looks like wax, so it is given the grain that it lacks."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,10 +25,20 @@ def _plain_skin(scene: Scene, atlas: Atlas) -> Tensor:
     return resized(scene.new_skin(atlas), _GRID) * away * (1 - brows) * (1 - nostrils)
 
 
-def roughen(swap: Tensor, target: Tensor, scene: Scene, atlas: Atlas, window: Window, strength: float = 1) -> None:
-    """In place, in the window."""
+def _scrambled(detail: Tensor, skin: Tensor) -> Tensor:
+    """Noise that is as coarse and as strong as the skin's grain, with none of its pattern."""
+    strengths = torch.fft.rfft2(detail * skin, norm="ortho").abs() / (skin.square().mean((2, 3), True) + 1e-6).sqrt()
+    noise = detail.new_tensor(np.random.default_rng(0).standard_normal(detail.shape[2:]))
+    return torch.fft.irfft2(strengths * torch.fft.rfft2(noise).sgn(), detail.shape[2:], norm="ortho")
+
+
+def roughen(
+    swap: Tensor, target: Tensor, scene: Scene, atlas: Atlas, window: Window, strength: float = 1, hidden: bool = False
+) -> None:
+    """In place, in the window. A `hidden` target's own wrinkles and freckles would tell who it is."""
     skin, share = _plain_skin(scene, atlas), max(_COARSEST / window.size, 0.2)
-    grains = torch.cat([grain(swap, share), unmarked_grain(window.of(target), share)], 1)
+    lent = unmarked_grain(window.of(target), share)
+    grains = torch.cat([grain(swap, share), _scrambled(lent, window.fine(skin)) if hidden else lent], 1)
     ours, theirs = spread(window.coarse(grains.abs(), _GRID), skin + 1e-4, 0.15, doubt=1e-6).split(1, 1)
     wanted = theirs.minimum(1.2 * average(theirs, skin))  # more than that is stubble or wrinkles
     lacking = (wanted.square() - ours.square()).relu().sqrt() / (theirs + 1e-4)

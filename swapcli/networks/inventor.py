@@ -8,7 +8,7 @@ from swapcli.networks.faceswapper import COMPACT_CODE
 from swapcli.networks.residual import Eraser
 
 SIZE = 160  # in the atlas
-KINDS, AXES = 12, 48
+KINDS, AXES = 24, 48
 CODES = COMPACT_CODE[1:]  # a person's shape, texture and skin tone
 
 

@@ -10,7 +10,7 @@ from swapcli.generators.face_model import FaceModel
 from swapcli.networks.inventor import AXES, CODES, KINDS
 
 _PHOTOS = 4  # the mean of fewer still holds their light and expression
-_CROWD = 50  # people. The mean of a smaller kind could resemble one of them
+_CROWD = 40  # people. The mean of a smaller kind could resemble one of them
 
 
 def _people(codes: Tensor, people: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from swapcli.faces.pose import gaps
 from swapcli.generators.appearance import seen_and_coded
 from swapcli.generators.colour import recolour
 from swapcli.generators.cover import wears_glasses
+from swapcli.generators.elaborate import seen_by_inventor
 from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, to_colour, to_exposure
-from swapcli.generators.invent import TONE, seen_by_inventor
 from swapcli.networks.critics import patch_gan
 from swapcli.networks.inventor import SIZE, Inventor
 from swapcli.resample import resized, sample
@@ -22,9 +22,11 @@ from swapcli.training.losses import adversarial_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors, start_at_zero
 from swapcli.training.recipes.coded import CodedRecipe
 
+_SKIN = (0.45, -0.2, -0.5)  # a middling tone, in exposure
+
 
 def _coloured(texture: Tensor) -> Tensor:
-    return to_colour(texture + texture.new_tensor(TONE)[:, None, None])
+    return to_colour(texture + texture.new_tensor(_SKIN)[:, None, None])
 
 
 def _detail(texture: Tensor) -> Tensor:
