@@ -25,6 +25,7 @@ from swapcli.training.dataset import FaceSet
 from swapcli.training.edgeface import EdgeFace
 from swapcli.training.fit_sketch import fit_sketch
 from swapcli.training.recipe import Settings
+from swapcli.training.recipes.inventor import InventorRecipe
 from swapcli.training.recipes.parser import ParserRecipe
 from swapcli.training.recipes.polisher import PolisherRecipe
 from swapcli.training.sources import list_photos
@@ -111,6 +112,18 @@ def test_the_polisher_learns_to_mend_a_batch_of_faulty_faces(cli, root):
     batch = torch.utils.data.default_collate([recipe.example(np.random.default_rng(seed)) for seed in range(2)])
     trainer = Trainer(recipe, rate=0.02)
     losses = [trainer.advance(dict(batch), last_step=100)["polish"] for _ in range(25)]
+    assert losses[-1] < 0.9 * losses[0]
+
+
+def test_the_inventor_learns_the_detail_of_a_batch_of_faces(cli, root):
+    cli("train", "--data", "celeba", "--root", root, "--model", "inventor", "--batch", "2", "--steps", "1", "-o", "run")
+    assert tensors("run").keys() == shipped("inventor").tensors().keys()
+
+    settings = Settings("celeba", "inventor", root=root)
+    recipe = InventorRecipe(FaceSet(list_photos("celeba", root), CPU), settings, CPU)
+    batch = torch.utils.data.default_collate([recipe.example(np.random.default_rng(0))])
+    trainer = Trainer(recipe, rate=0.02)
+    losses = [trainer.advance(dict(batch), last_step=100)["roughness"] for _ in range(30)]
     assert losses[-1] < 0.9 * losses[0]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from swapcli.faces.crops import Crops
 from swapcli.faces.parse import FaceParser
