@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from swapcli.cli import console, evaluate, faces, progressive, swap, train, verify, video, weights
-from swapcli.errors import SwapError, explain
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
@@ -35,11 +34,8 @@ def _swapcli(
 
 
 def run(arguments: list[str] | None = None) -> None:
-    try:
+    with console.one_error():
         app(arguments, prog_name="swapcli")
-    except (SwapError, OSError, MemoryError) as error:
-        console.show_error(failure := explain(error))
-        sys.exit(failure.exit_code)
 
 
 def _skip_last_collection() -> None:

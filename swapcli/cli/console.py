@@ -10,7 +10,7 @@ from typing import NoReturn
 from rich.console import Console
 from rich.text import Text
 
-from swapcli.errors import SwapError
+from swapcli.errors import SwapError, explain
 from swapcli.progress import Update, log, show_progress_with
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -31,6 +31,16 @@ def say(text: object) -> None:
 
 def show_error(error: object) -> None:
     err.print(Text("error: ", "bold red") + plain(error))
+
+
+@contextmanager
+def one_error() -> Iterator[None]:
+    """A failure becomes one line, and the exit code."""
+    try:
+        yield
+    except (SwapError, OSError, MemoryError) as error:
+        show_error(failure := explain(error))
+        sys.exit(failure.exit_code)
 
 
 def show_json(value: object) -> None:

@@ -27,7 +27,7 @@ _PALEST_EYES = 0.2  # how much a network may lighten them. More washes them out
 
 
 def harmonised(layers: Layers, correction: Correction, model: FaceModel, anonymous: bool = False) -> Correction:
-    """An `anonymous` target lends no lines or grain, since its moles and tattoos would come with them."""
+    """An `anonymous` target lends no lines or grain, since they would tell who it is."""
     wider = _smile(layers.scene.mesh) - _smile(model.shape.decode(layers.source.shape))
     folds = ramp(sample(model.atlas.depth("folds", _GRID), layers.uv), -0.05, 0.06) * ramp(wider.abs(), 0.15, 0.7)
     flank = _flank(layers, model)

@@ -135,8 +135,8 @@ class MeshGenerator(Generator[Appearance]):
         gain = window.fine(sample(light.gain + shift, scene.atlas_in(Window(SIZE))[0]))
         exposure, opacity = recolour(sample(texture, uv), light.grade).add_(gain), sample(atlas.opacity(256), uv)
 
-        # Blurred eyes look dead, so a source that is much smaller than the target lends none.
-        sharp = float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8))
+        # Blurred eyes look dead, so a source that is much smaller than the target lends none. Nor does a made-up one.
+        sharp = float(ramp(torch.tensor(source.resolution / max(size, 192)), 0.5, 0.8)) * (not targets.anonymous)
         rows, visible = window.band(*EYE_BAND), window.fine(scene.visible)
         eyeball = ramp(sample(atlas.depth("eyes", 256), uv[rows]), 0, 0.025)
         if source.iris is not None and sharp * source.eyes[:, 3].amax((1, 2)).min() < 0.99:

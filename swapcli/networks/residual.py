@@ -1,4 +1,4 @@
-"""The pieces that the retoucher's, the restorer's and the polisher's U-Nets share."""
+"""The pieces that the small U-Nets share."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -8,7 +8,6 @@ faces where the parser suspects any, and OUTPUT gets both sets. Their other clas
 
 import csv
 import shutil
-import sys
 from pathlib import Path
 from typing import cast
 
@@ -17,10 +16,12 @@ import numpy as np
 import timm
 import torch
 import torch.nn.functional as F
+import typer
 from PIL import Image
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
+from swapcli.cli.console import one_error
 from swapcli.faces.glasses import grown
 from swapcli.faces.parse import FaceParser
 from swapcli.media.table import read_table
@@ -157,4 +158,5 @@ def main(labelled: str, root: str, output: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with one_error():
+        typer.run(main)
