@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from swapcli import verify
+from swapcli import VideoOptions, verify
 from swapcli.examples import SOURCE, TARGET
 from swapcli.faces import track
 from swapcli.faces.mesh import Face, Mesher
@@ -169,6 +169,13 @@ def test_preview(cli, collins):
     assert before.shape == (4 * 176, 320, 3)
     assert np.abs(before - after)[65:110, 65:105].mean() > 5
     assert verify("in.preview.jpg").synthetic
+
+
+def test_a_preview_shows_the_made_up_person_that_the_clip_gets(swapper, collins):
+    clip = lossless(clips.walk(collins, 12))
+    (preview,), (whole,) = (swapper.video(None, [clip], options=VideoOptions(preview=each)) for each in (True, False))
+    assert preview.people == whole.people
+    assert whole.people[1].startswith("random:")
 
 
 @pytest.fixture

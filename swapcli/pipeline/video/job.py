@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import islice
@@ -63,6 +63,7 @@ class Videos:
         self.models, self.sources, self.options = models, sources, options
         self.casting, self.span = Casting(sources, source, choice), Span(options.start, options.end)
         self.anonymous, self.choice = self.casting.anonymous, self.casting.choice
+        self.by_number = str(self.choice.face).isdecimal()
         if self.anonymous and look.strength < 1:
             raise UsageError("a partial --strength leaves people recognisable, so it needs a --source")
         self.renderer = Renderer(models, sources, look, self.anonymous, mattes=bool(options.matte))
@@ -104,6 +105,17 @@ class Videos:
             raise NoFaceError(f"{survey.clip.path}: {error}") from error
         return rehearsed(roles, survey, frames(), self.renderer)
 
+    def _glimpse(self, clip: Clip, survey: Survey) -> tuple[dict[int, Frame], list[Role]]:
+        frames = dict(enumerate(clip.glimpses(_GLIMPSES)))
+        survey.take(self.models, frames.values(), self.choice.needs_every_face, apart=True)
+        return frames, self._cast(survey, frames.values)
+
+    def _meet_the_previews_people(self, clip: Clip) -> None:
+        """Other frames would choose other made-up people. The casting remembers these."""
+        if RANDOM in (self.casting.source, *self.choice.mapping.values()) and not self.by_number:
+            with closing(sqlite3.connect("")) as database, suppress(NoFaceError, UsageError):
+                self._glimpse(clip, Survey(database, clip))
+
     def _work(
         self, survey: Survey, roles: list[Role], chunks: Iterable[dict[int, Frame]]
     ) -> Iterator[tuple[dict[int, Frame], list[Cue]]]:
@@ -127,6 +139,7 @@ class Videos:
             )
             survey = Survey(database, clip)
             survey.take(self.models, clip.frames(), self.choice.needs_every_face)
+            self._meet_the_previews_people(clip)
             roles = self._cast(survey, clip.frames)
             release_memory()
             database.executescript(
@@ -163,15 +176,13 @@ class Videos:
         """Before and after, side by side. Only a face's number needs the whole clip to be surveyed."""
         with closing(sqlite3.connect("")) as database:
             survey = Survey(database, clip)
-            if str(self.choice.face).isdecimal():
+            if self.by_number:
                 survey.take(self.models, clip.frames(), thorough=True)
                 wanted = {int(share * survey.frames) for share in _GLIMPSES}
                 frames = {index: frame for index, frame in enumerate(clip.frames()) if index in wanted}
                 roles = self._cast(survey, clip.frames)
             else:
-                frames = dict(enumerate(clip.glimpses(_GLIMPSES)))
-                survey.take(self.models, frames.values(), self.choice.needs_every_face, apart=True)
-                roles = self._cast(survey, frames.values)
+                frames, roles = self._glimpse(clip, survey)
             rows = []
             for chunk, cues in self._work(survey, roles, ({index: frame} for index, frame in frames.items())):
                 (frame,) = chunk.values()
