@@ -50,7 +50,7 @@ class Coder:
 class CompactFaceSwapper(CompactGenerator[Tensor]):
     """Its identity is the code that the network reads, and after it the eye colour and the sketch's record."""
 
-    even_strengths = (0, 0.49, 0.59, 0.66, 0.71, 0.76, 0.81, 1)
+    even_strengths = (0, 0.44, 0.54, 0.615, 0.67, 0.73, 0.79, 1)
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self.coder, self.elaborate = Coder(device), Elaborate(device)
