@@ -43,17 +43,15 @@ class CompactGenerator[Identity](Generator[Identity]):
             correction = self.polish(draft.layers, blended(draft.layers, correction, self.mesh.model))
         return draft._replace(correction=correction)
 
-    def _drawn(self, draft: Draft) -> Tensor:
-        return self.sketch(draft.layers, draft.correction, draft.record)
-
     def rehearse(self, identity: Identity, targets: Crops, look: Look) -> Tensor:
         """The sketch for these targets. Given as others' `rehearsed`, it spares those the recognisers."""
-        return self._drawn(self._harmonised(identity, targets, look))
+        draft = self._harmonised(identity, targets, look)
+        return self.sketch(draft.layers, draft.correction, draft.record)
 
     def render(self, identity: Identity, targets: Crops, look: Look) -> Patch:
-        appearance, shaved, drawn_as, layers, correction, _ = draft = self._harmonised(identity, targets, look)
+        appearance, shaved, drawn_as, layers, correction, record = self._harmonised(identity, targets, look)
         if not targets.anonymous:  # a made-up person has no likeness to win, and would only look starker
-            drawn = self._drawn(draft) if targets.rehearsed is None else targets.rehearsed
+            drawn = self.sketch(layers, correction, record) if targets.rehearsed is None else targets.rehearsed
             correction = sketched(layers, correction, drawn * look.strength**1.5)
         correction = with_shut_lids(layers, with_open_mouth(layers, correction), self.mesh.model)
         return self.mesh.draw(appearance, shaved, drawn_as, correction)

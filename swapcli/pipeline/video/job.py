@@ -1,7 +1,7 @@
 """Swapping faces in clips, from the checks before to the report after."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -97,18 +97,20 @@ class Videos:
             except (SwapError, OSError, MemoryError) as error:
                 yield VideoReport(destination.clip, destination.output, error=explain(error, destination.output))
 
-    def _cast(self, survey: Survey, frames: Callable[[], Iterable[Frame]]) -> list[Role]:
+    def _cast(self, survey: Survey, frames: Iterable[Frame]) -> list[Role]:
         try:
             # Seeded by the file, so that a preview and a resumed run meet the same made-up people.
-            roles = self.casting.cast(survey, frames(), int(fingerprint(stamp(survey.clip.files)), 16))
+            return self.casting.cast(survey, frames, int(fingerprint(stamp(survey.clip.files)), 16))
         except NoFaceError as error:
             raise NoFaceError(f"{survey.clip.path}: {error}") from error
-        return rehearsed(roles, survey, frames(), self.renderer)
+
+    def _cast_and_rehearse(self, survey: Survey, clip: Clip) -> list[Role]:
+        return rehearsed(self._cast(survey, clip.frames()), survey, clip.frames(), self.renderer)
 
     def _glimpse(self, clip: Clip, survey: Survey) -> tuple[dict[int, Frame], list[Role]]:
         frames = dict(enumerate(clip.glimpses(_GLIMPSES)))
         survey.take(self.models, frames.values(), self.choice.needs_every_face, apart=True)
-        return frames, self._cast(survey, frames.values)
+        return frames, self._cast(survey, frames.values())
 
     def _meet_the_previews_people(self, clip: Clip) -> None:
         """Other frames would choose other made-up people. The casting remembers these."""
@@ -140,7 +142,7 @@ class Videos:
             survey = Survey(database, clip)
             survey.take(self.models, clip.frames(), self.choice.needs_every_face)
             self._meet_the_previews_people(clip)
-            roles = self._cast(survey, clip.frames)
+            roles = self._cast_and_rehearse(survey, clip)
             release_memory()
             database.executescript(
                 "CREATE TABLE IF NOT EXISTS events (frame, person, what); CREATE TABLE IF NOT EXISTS parts (frames)"
@@ -180,9 +182,10 @@ class Videos:
                 survey.take(self.models, clip.frames(), thorough=True)
                 wanted = {int(share * survey.frames) for share in _GLIMPSES}
                 frames = {index: frame for index, frame in enumerate(clip.frames()) if index in wanted}
-                roles = self._cast(survey, clip.frames)
+                roles = self._cast_and_rehearse(survey, clip)
             else:
                 frames, roles = self._glimpse(clip, survey)
+                roles = rehearsed(roles, survey, frames.values(), self.renderer)
             rows = []
             for chunk, cues in self._work(survey, roles, ({index: frame} for index, frame in frames.items())):
                 (frame,) = chunk.values()
