@@ -15,7 +15,7 @@ from swapcli.evaluation.judges import choose_judge
 from swapcli.faces.align import alignment, cut
 from swapcli.faces.mesh import Face
 from swapcli.generators.conceal import concealed
-from swapcli.generators.paste import paste
+from swapcli.generators.paste import paste, place
 from swapcli.media.formats import pictures_in
 from swapcli.media.video.clip import Clip
 
@@ -37,7 +37,7 @@ def unexplained(before: list[np.ndarray], after: list[np.ndarray]) -> np.ndarray
 
 
 def blurred_copy(pixels: np.ndarray, face: Face) -> np.ndarray:
-    paste(result := pixels.copy(), concealed(pixels / np.float32(255), face.box))
+    paste(result := pixels.copy(), *place(*concealed(pixels, face.box), pixels.shape))
     return result
 
 

@@ -56,7 +56,7 @@ def autocast(device: torch.device, training: bool = False) -> AbstractContextMan
 
 def batch_size(device: torch.device, size: int) -> int:
     """How many crops of this size to render at once: what fits a CPU's cache, or keeps a GPU busy."""
-    return max(1, (6 if device.type == "cpu" else 128) * 256**2 // size**2)
+    return max(1, (9 if device.type == "cpu" else 128) * 256**2 // size**2)
 
 
 def frames_ahead(device: torch.device) -> int:

@@ -8,6 +8,7 @@ from swapcli.faces.glasses import PARSED, wear
 from swapcli.generators.cover import wears_glasses
 from swapcli.generators.imaging import grey
 from swapcli.networks.parser import Part
+from swapcli.relay import Relay
 from swapcli.resample import resized
 from swapcli.training.label_glasses import BAND, labels_for
 from swapcli.training.recipes.parser import GLASSES, glasses_in
@@ -30,7 +31,7 @@ def test_thin_glasses_are_found_in_poor_pictures_too(swapper, faces, spoil):
 
 @pytest.mark.parametrize("worn", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 1, 0, 0]])
 def test_glasses_that_go_on_in_a_clip_are_found_in_just_those_frames(swapper, faces, worn):
-    parts = swapper.models.parser.follow(torch.cat([resized(faces[each].image, 192) for each in worn]))
+    parts = swapper.models.parser.follow(torch.cat([resized(faces[each].image, 192) for each in worn]), Relay())
     assert wears_glasses(parts).flatten().tolist() == worn
 
 

@@ -8,12 +8,18 @@ import av
 import clips
 import numpy as np
 import pytest
+import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from swapcli import Swapper, VideoOptions, verify
 from swapcli.examples import TARGET
+from swapcli.faces.align import full_scale
+from swapcli.faces.mesh import window
+from swapcli.generators.base import Patch
+from swapcli.generators.paste import paste_in_frames
 from swapcli.media.video import codecs
 from swapcli.media.video.frame import Frame
 from swapcli.media.video.tracks import shifted_timecode
@@ -296,10 +302,14 @@ def test_a_frame_changes_only_inside_its_box(pixels, turns, top, left):
     frame = Frame(
         av.VideoFrame.from_ndarray(np.full((50, 62, 3), 120, np.uint8), "rgb24").reformat(format=pixels), turns
     )
-    whole, box = np.s_[0 : frame.shape[0], 0 : frame.shape[1]], np.s_[top : top + 21, left : left + 21]
-    before = frame[whole]
-    frame.change(box, frame[box], np.full((21, 21, 3), (0.2, 0.1, -0.1), np.float32))
-    difference = frame[whole] - before
+    (before, _), matte = frame.exact(), np.zeros(frame.shape[:2], np.uint8)
+    before = before / full_scale(before)
+    colour = torch.tensor(before[0, 0] + (0.2, 0.1, -0.1)).float().view(1, 3, 1, 1).expand(1, 3, 29, 29)
+    matrix = window(np.array([left, top]) + 10.5, 29, np.array([1, 0]))
+    paste_in_frames([frame], Patch(colour, F.pad(torch.ones(1, 1, 21, 21), (4,) * 4)), [matrix], [matte])
+    after, _ = frame.exact()
+    difference = after / full_scale(after) - before
+    assert matte[difference.any(2)].all()
     np.testing.assert_allclose(difference[top + 10, left + 10], (0.2, 0.1, -0.1), atol=0.01)
     difference[max(top - 3, 0) : top + 24, max(left - 3, 0) : left + 24] = 0
     assert not difference.any()

@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 
 from swapcli.faces.topology import FIVE_POINTS
-from swapcli.media.video.frame import Box, Frame
+from swapcli.media.video.frame import Frame
 
 _ARCFACE_PIXELS = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
 TEMPLATE = (_ARCFACE_PIXELS * 1.75 + (30, 34)) / 128 - 1
 ARCFACE_TEMPLATE = (_ARCFACE_PIXELS + 0.5) / 56 - 1
 
 Pixels = np.ndarray | Frame  # RGB (H, W, 3)
+Box = tuple[slice, slice]  # rows, columns
 
 
 def full_scale(pixels: np.ndarray) -> float:
@@ -44,7 +45,7 @@ def scale_of(matrix: np.ndarray) -> float:
 
 
 def invert(matrix: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(np.vstack([matrix, (0, 0, 1)]))[:2]
+    return np.linalg.inv(np.vstack([matrix, np.eye(len(matrix) + 1)[-1]]))[:-1]
 
 
 def transform(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -87,12 +88,16 @@ def cut(pixels: Pixels, matrix: np.ndarray, size: int, interpolation: int = cv2.
     if factor > 1:
         height, width = (side // factor for side in region.shape[:2])
         region = cv2.resize(region[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+    if region.ndim == 2 and interpolation == cv2.INTER_CUBIC:  # faster than whole numbers
+        region = region.astype(np.float32)
     to_crop = pixel_matrix(matrix, size, box, max(factor, 1))
     return cv2.warpAffine(region, to_crop, (size, size), flags=interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 
 def cut_plane(frame: Frame, plane: np.ndarray, matrix: np.ndarray, size: int, interpolation: int) -> np.ndarray:
-    """The crop of one of a frame's planes, which may be stored smaller than it is shown."""
-    return cut(
-        plane, matrix * (frame.shape[1] / plane.shape[1], frame.shape[0] / plane.shape[0], 1), size, interpolation
-    )
+    return cut(plane, for_plane(matrix, frame, plane), size, interpolation)
+
+
+def for_plane(matrix: np.ndarray, frame: Frame, plane: np.ndarray) -> np.ndarray:
+    """A frame's matrix as that of one of its planes, which may be stored smaller than it is shown."""
+    return matrix * (frame.shape[1] / plane.shape[1], frame.shape[0] / plane.shape[0], 1)

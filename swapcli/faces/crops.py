@@ -12,6 +12,7 @@ from swapcli.faces.align import Pixels, alignment, cut, full_scale, invert, tran
 from swapcli.faces.mesh import Face
 from swapcli.faces.parse import FaceParser
 from swapcli.networks.parser import SIZE
+from swapcli.relay import Relay
 
 LARGEST = 2048
 
@@ -22,7 +23,7 @@ class Crops:
     mesh: Tensor  # (B, 478, 3) in crop coordinates
     parts: Tensor  # (B, 11, 128, 128): the chance of each `Part`
     inside: Tensor  # (B, 1, 128, 128): 0 beyond the picture's edge, where its last pixels repeat
-    consecutive: bool = False  # whether they are one face in successive frames
+    relay: Relay | None = None  # if they are one face in successive frames
     usual: Tensor | None = None  # (N, 478, 3): that face's meshes from all over its clip, in any frame of reference
     rehearsed: Tensor | None = None  # what `CompactGenerator.rehearse` has settled for that face and its source
     anonymous: bool = False  # whether that face is to be hidden, which matters more than how it looks
@@ -36,6 +37,10 @@ class Crops:
         )
 
     @property
+    def consecutive(self) -> bool:
+        return self.relay is not None
+
+    @property
     def size(self) -> int:
         return self.image.shape[-1]
 
@@ -45,7 +50,9 @@ def crop_size(side: float) -> int:
     return int(np.clip(np.ceil(side / 16) * 16, SIZE, LARGEST))
 
 
-def crop_faces(shots: Sequence[tuple[Pixels, Face]], size: int, parser: FaceParser, consecutive: bool = False) -> Crops:
+def crop_faces(
+    shots: Sequence[tuple[Pixels, Face]], size: int, parser: FaceParser, relay: Relay | None = None
+) -> Crops:
     """Align, cut and parse each face."""
     device = parser.engine.device
     matrices = [alignment(face.mesh) for _, face in shots]
@@ -55,9 +62,9 @@ def crop_faces(shots: Sequence[tuple[Pixels, Face]], size: int, parser: FacePars
         np.multiply(crop.transpose(2, 0, 1), np.float32(1 / full_scale(crop)), into)
     image = torch.from_numpy(planes).to(device).clamp_(0, 1)
     mesh = np.stack([transform(face.mesh, matrix) for (_, face), matrix in zip(shots, matrices, strict=True)])
-    parts = parser.follow(image) if consecutive else parser(image)
+    parts = parser.follow(image, relay) if relay else parser(image)
     inside = torch.cat([_inside(matrix, pixels.shape) for (pixels, _), matrix in zip(shots, matrices, strict=True)])
-    return Crops(image, torch.from_numpy(mesh).to(device), parts, inside.to(device), consecutive)
+    return Crops(image, torch.from_numpy(mesh).to(device), parts, inside.to(device), relay)
 
 
 def _inside(matrix: np.ndarray, shape: tuple[int, ...]) -> Tensor:

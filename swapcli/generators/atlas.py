@@ -1,7 +1,5 @@
 """The atlas: a flat, left-right symmetric chart in which every face's features lie at the same place."""
 
-from functools import cache
-
 import cv2
 import numpy as np
 import torch
@@ -9,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from swapcli.faces.topology import FOLDS, LEFT_EYE, LIDS, MOUTH, OPENINGS, OVAL, RIGHT_EYE
-from swapcli.generators.imaging import ramp
+from swapcli.generators.imaging import constant, ramp
 from swapcli.generators.raster import interpolate, nearest_triangles
 from swapcli.resample import resized
 
@@ -37,9 +35,9 @@ class Atlas:
         for region, outline in (("folds", FOLDS), ("lids", LIDS)):
             left = self._depth_inside(outline)
             self._depths[region] = left.maximum(left.flip(3))
-        self.depth = cache(self._depth)
-        self.opacity = cache(self._opacity)
-        self._cover = cache(self._covering_triangles)
+        self.depth = constant(self._depth)
+        self.opacity = constant(self._opacity)
+        self._cover = constant(self._covering_triangles)
 
     def _depth_inside(self, *outlines: tuple[int, ...]) -> Tensor:
         mask = np.zeros((_DRAWN, _DRAWN), np.uint8)

@@ -4,7 +4,6 @@ The networks work on the face's part of a 128 px crop and only correct, so fine 
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -12,12 +11,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from swapcli.faces.crops import Crops
 from swapcli.generators.colour import saturation
 from swapcli.generators.detail import grain
-from swapcli.generators.imaging import blur, exposure_slope, grey, pixel_grid, ramp, to_exposure
+from swapcli.generators.imaging import blur, constant, exposure_slope, grey, pixel_grid, ramp, to_exposure
+from swapcli.generators.keys import glided
 from swapcli.generators.scene import Scene
 from swapcli.generators.window import Window
-from swapcli.resample import resized, sample, stretched
+from swapcli.resample import resized, sample
 
 SIZE = 128
 WINDOW = np.s_[..., 28:124, 16:112]  # the part of that crop which the networks see
@@ -48,10 +49,10 @@ class Correction:
         """By (B, 1 or 3, 128, 128)."""
         return replace(self, shading=self.shading + F.pad(exposure.expand(-1, 3, -1, -1), (0, 0, 0, 0, 1, 0)))
 
-    def for_nudged(self, count: int) -> Self:
-        """For a mesh that has been nudged already, and gliding over `count` frames."""
+    def for_nudged(self, targets: Crops) -> Self:
+        """For a mesh that has been nudged already, and for each of the targets."""
         shading = sample(self.shading, self.origins())
-        return replace(self, flow=stretched(self.flow, count), shading=stretched(shading, count))
+        return replace(self, flow=glided(self.flow, targets, "flow"), shading=glided(shading, targets, "shading"))
 
     def shaded(self, face: Tensor, window: Window) -> Tensor:
         gate, exposure = self.shading.split((1, 3), 1)
@@ -74,7 +75,7 @@ def broad_of(face: Tensor) -> Tensor:
     return blur(face, 0.025).clamp(0, 1)
 
 
-@cache
+@constant
 def _fade(device: torch.device) -> Tensor:
     """Corrections die out towards the window's edge."""
     return ramp(pixel_grid(96, device).abs().amax(1, keepdim=True), 1, 0.9)

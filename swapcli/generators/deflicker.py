@@ -1,6 +1,5 @@
 """Steadying a swap over successive frames: the new face should move as the picture under it does."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from swapcli.faces.steady import FLOW_SIZE, optical_flow
 from swapcli.faces.topology import GAPS
 from swapcli.generators.base import Patch
 from swapcli.generators.imaging import blur, grey, pixel_grid, ramp
+from swapcli.relay import Relay
 from swapcli.resample import resized, sample
 
 _SIZE = 192  # finer detail is left alone
@@ -31,19 +31,18 @@ class Trail(NamedTuple):
     mesh: Tensor
 
 
-def deflicker(patch: Patch, crops: Crops, earlier: Callable[[], Trail] | None) -> Trail:
+def deflicker(patch: Patch, crops: Crops, relay: Relay) -> None:
     """In place: carry brightness from frame to frame along the optical flow of the crops."""
     size = min(crops.size, _SIZE)
     reals, drawn = resized(crops.image[:, 1:2], size), grey(resized(patch.colour, size))
     steady, mesh = drawn.clone(), crops.mesh
     steps = _steps(reals[1:], reals[:-1], mesh[1:], mesh[:-1]) if len(crops) > 1 else []
-    if earlier:  # only what follows has to wait for the frames before
-        trail = earlier()
+    if trail := relay.take("brightness"):  # only what follows has to wait for the frames before
         _carry(steady[:1], trail.shown, *_steps(reals[:1], resized(trail.real, size), mesh[:1], trail.mesh)[0])
     for number, step in enumerate(steps):
         _carry(steady[number + 1, None], steady[number, None], *step)
+    relay.give("brightness", Trail(reals[-1:], steady[-1:], mesh[-1:]))
     patch.colour.add_(resized(steady - drawn, crops.size)).clamp_(0, 1)
-    return Trail(reals[-1:], steady[-1:], mesh[-1:])
 
 
 def _carry(now: Tensor, then: Tensor, where: Tensor, light: Tensor, share: Tensor) -> None:

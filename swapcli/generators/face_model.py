@@ -8,7 +8,7 @@ from torch import Tensor
 from swapcli.faces.pose import rigid_fit
 from swapcli.faces.topology import VERTICES
 from swapcli.generators.atlas import Atlas, density
-from swapcli.generators.imaging import blur
+from swapcli.generators.imaging import blur, constant
 from swapcli.weights.store import shipped
 
 TEXTURE_SIZE = 96
@@ -94,7 +94,7 @@ class FaceModel:
         self.atlas = Atlas(tensors["uv"], tensors["triangles"])
         self.shape = ShapeModel(tensors)
         self.texture = TextureModel(tensors)
-        self._frontal = cache(lambda size: blur(density(self.atlas.positions(self.shape.mean[None], size)), 0.05))
+        self._frontal = constant(lambda size: blur(density(self.atlas.positions(self.shape.mean[None], size)), 0.05))
 
     def facing(self, positions: Tensor) -> Tensor:
         """How well the camera sees each point of the atlas: 1 as in a frontal photo, 0 or less when turned away."""

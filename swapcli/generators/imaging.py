@@ -1,5 +1,6 @@
 """Small operations on batches of square maps (B, C, H, W). Lengths are in crop coordinates: a map is 2 wide."""
 
+from collections.abc import Callable
 from functools import cache
 
 import cv2
@@ -30,14 +31,18 @@ def centres(size: int, device: torch.device) -> Tensor:
     return (torch.arange(size, device=device) * 2 + 1) / size - 1
 
 
-@cache
+def constant[**Given, Made](make: Callable[Given, Made]) -> Callable[Given, Made]:
+    """Cache tensors that may be made in inference mode, and have gradients pass through them later."""
+    return cache(torch.inference_mode(False)(make))  # type: ignore[return-value]
+
+
+@constant
 def pixel_grid(size: int, device: torch.device) -> Tensor:
     """(1, 2, size, size): each pixel's own x and y."""
     return torch.stack(torch.meshgrid(centres(size, device), centres(size, device), indexing="xy"))[None]
 
 
-@cache
-@torch.inference_mode(False)  # gradients may pass through it later
+@constant
 def _gaussian(size: int, sigma: float, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """The blur as a matrix; and as a filter's taps, with the gain that makes up for those that fall off the map."""
     distance = (centres(size, device)[:, None] - centres(size, device)) / sigma

@@ -77,7 +77,7 @@ class MeshGenerator(Generator[Appearance]):
 
     def draw(self, identity: Appearance, targets: Crops, look: Look, correction: Correction | None = None) -> Patch:
         """Onto targets that are `shaved`. `correction` is a network's, for them or for their key frames."""
-        correction = correction and correction.for_nudged(len(targets))
+        correction = correction and correction.for_nudged(targets)
         scene, direction, light = self._set(identity, targets, look, correction)
         patch = Patch(torch.empty_like(targets.image), torch.empty_like(targets.image[:, :1]))
         step = batch_size(targets.image.device, targets.size)

@@ -10,8 +10,9 @@ from swapcli.faces.topology import JAW
 from swapcli.generators.appearance import Appearance
 from swapcli.generators.face_model import FaceModel
 from swapcli.generators.imaging import average, blur, grey, pixel_grid, ramp, spread, to_colour, to_exposure
+from swapcli.generators.keys import glided, key_frames
 from swapcli.networks.parser import FACE, SIZE, Part
-from swapcli.resample import resized, sample, stretched
+from swapcli.resample import resized, sample
 
 _NOSE_TIP = 1
 _GRID = 64
@@ -20,7 +21,7 @@ _FINE = 192  # the atlas size at which whiskers show
 
 def shaved_like(source: Appearance, targets: Crops, model: FaceModel, strength: float) -> Crops:
     """The targets with skin in place of a beard, unless the source has as much of one."""
-    ends = targets[[0, -1]] if targets.consecutive else targets  # the amount glides, so that it cannot flicker
+    ends = key_frames(targets, len(targets))  # the amount glides, so that it cannot flicker
     coarse = model.atlas.positions(ends.mesh, _GRID)
     exposure = to_exposure(sample(resized(ends.image, min(ends.size, 288)), resized(coarse, _FINE)))
     beard = _beard(exposure, sample(_skin(ends), coarse) * ramp(model.facing(coarse), 0, 0.3), model)
@@ -28,10 +29,11 @@ def shaved_like(source: Appearance, targets: Crops, model: FaceModel, strength: 
     if amount.any():
         own = beard_of(source, model)
         amount = amount * ramp(beard.clamp_max(2) - own, 0.3, 0.9)  # one full beard goes with any other
+    amount = glided(amount, targets, "beard")
     if not amount.any():
         return targets
     wanted, where = _bare_jaw(targets)
-    where = resized(where * stretched(amount, len(targets)), targets.size)
+    where = resized(where * amount, targets.size)
     return replace(targets, image=torch.lerp(targets.image, resized(wanted, targets.size), where))
 
 

@@ -1,6 +1,5 @@
 """What the compact networks see of a mesh render."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,11 +10,12 @@ from swapcli.faces.crops import Crops
 from swapcli.generators.correction import SIZE, WINDOW
 from swapcli.generators.describe import Describer
 from swapcli.generators.imaging import spread
+from swapcli.generators.keys import key_frames
 from swapcli.generators.mesh import Layers
 from swapcli.networks.faceswapper import EMBEDDING
 from swapcli.resample import resized, stretched
 
-_APART, _APART_AT_REST = 4, 8  # key frames, at most
+_APART, _APART_AT_REST = 5, 9  # key frames, at most
 _AT_REST = 0.015  # how far the mesh may move within its crop: about one of the networks' pixels
 
 
@@ -29,11 +29,9 @@ class View(NamedTuple):
 
 
 def shown(targets: Crops) -> Crops:
-    """The targets at the networks' size. Of a video they see key frames: a correction that glides is steadier."""
-    if targets.consecutive:
-        last, moved = len(targets) - 1, (targets.mesh - targets.mesh[:1])[..., :2].norm(dim=2).mean(1).max()
-        apart = _APART_AT_REST if moved < _AT_REST else _APART
-        targets = targets[torch.linspace(0, last, math.ceil(last / apart) + 1).round().long()]
+    """The targets at the networks' size. Of a video they see key frames."""
+    moved = (targets.mesh - targets.mesh[:1])[..., :2].norm(dim=2).mean(1).max()
+    targets = key_frames(targets, _APART_AT_REST if moved < _AT_REST else _APART)
     return replace(targets, image=resized(targets.image, SIZE))
 
 

@@ -1,15 +1,11 @@
-"""A decoded frame as upright RGB, converted and changed one region at a time.
-
-Changes are added to the stored planes as differences, so every other pixel stays exactly as it was.
-"""
+"""A decoded frame, upright. Faces are cut from its stored planes and pasted into them, so no other pixel changes."""
 
 from functools import cache, cached_property
 
 import av
 import cv2
 import numpy as np
-
-Box = tuple[slice, slice]  # rows, columns
+from torch import Tensor
 
 BT709, JPEG, BT601, BT2020 = 1, 5, 6, 9  # FFmpeg's numbers for colour matrices
 UNSPECIFIED = 2
@@ -48,10 +44,10 @@ def _from_pq(coded: np.ndarray) -> np.ndarray:
     return np.sqrt(nits / (nits + 200))
 
 
-def _to_pq(shown: np.ndarray) -> np.ndarray:
-    share = np.square(np.clip(shown, 0, 0.99))
-    power = (0.02 * share / (1 - share)) ** np.float32(0.1593017578)
-    return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** np.float32(78.84375)
+def to_pq(shown: Tensor) -> Tensor:
+    share = shown.clamp(0, 0.99).square()
+    power = (0.02 * share / (1 - share)) ** 0.1593017578
+    return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
 
 
 class Frame:
@@ -83,46 +79,10 @@ class Frame:
         )
         return [np.rot90(padded[:, :width], self.turns) for padded, width in rows]
 
-    def _locate(self, plane: np.ndarray, box: Box) -> tuple[Box, np.ndarray]:
-        """The part of a plane under a box, and the matrix from the box's pixel indices to that part's."""
-        scale = np.divide(plane.shape, self.shape[:2])
-        start, stop = np.array([(side.start, side.stop) for side in box]).T * scale
-        low, high = np.maximum(start.astype(int) - 1, 0), np.minimum(stop.astype(int) + 2, plane.shape)
-        (down, across), (top, left) = scale, start + scale / 2 - 0.5 - low
-        return (slice(low[0], high[0]), slice(low[1], high[1])), np.array([(across, 0, left), (0, down, top)])
-
-    def __getitem__(self, box: Box) -> np.ndarray:
-        """float32 RGB, in [0, 1] for all legal colours."""
-        size = (box[1].stop - box[1].start, box[0].stop - box[0].start)
-        channels: list[np.ndarray] = []
-        for plane in self.planes()[:3]:
-            if plane.shape == self.shape[:2]:
-                channels.append(plane[box].astype(np.float32))
-            else:
-                part, matrix = self._locate(plane, box)
-                flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-                channels.append(
-                    cv2.warpAffine(plane[part].astype(np.float32), matrix, size, None, flags, cv2.BORDER_REPLICATE)
-                )
-        return self.to_rgb(channels)
-
     def to_rgb(self, channels: list[np.ndarray]) -> np.ndarray:
         """From three equally large pictures of the planes' values."""
-        rgb = cv2.transform(cv2.merge(channels).astype(np.float32, copy=False), self.matrix)
+        rgb = cv2.transform(cv2.merge([each.astype(np.float32, copy=False) for each in channels]), self.matrix)
         return _from_pq(rgb) if self.is_pq else rgb
-
-    def change(self, box: Box, before: np.ndarray, difference: np.ndarray) -> None:
-        """Add an RGB difference to the box, which read as `before`."""
-        self.stored.make_writable()  # the decoder still predicts from this memory
-        difference = _to_pq(before + difference) - _to_pq(before) if self.is_pq else difference
-        for plane, change in zip(
-            self.planes(), cv2.split(cv2.transform(difference, np.linalg.inv(self.matrix[:, :3]))), strict=False
-        ):
-            part = box
-            if plane.shape != self.shape[:2]:
-                part, matrix = self._locate(plane, box)
-                change = cv2.warpAffine(change, matrix, plane[part].shape[::-1])
-            plane[part] = np.rint(change + plane[part]).clip(0, 2**self.bits - 1)
 
     def overview(self, shrink: float = 1) -> np.ndarray:
         """All of it as 8-bit RGB, made smaller by a factor."""
@@ -146,15 +106,12 @@ class Frame:
         """All of it as RGB and any alpha, in 8 bits or in 16."""
         dtype = np.uint8 if self.bits <= 8 else np.uint16
         white, planes = np.iinfo(dtype).max, self.planes()
-        rgb = self[slice(0, self.shape[0]), slice(0, self.shape[1])]
+        rgb = self.to_rgb([cv2.resize(plane.astype(np.float32), self.shape[1::-1]) for plane in planes[:3]])
         alpha = [cv2.resize(plane, self.shape[1::-1]) * (white / (2**self.bits - 1)) for plane in planes[3:]]
         return np.rint(rgb.clip(0, 1) * white).astype(dtype), np.rint(alpha[0]).astype(dtype) if alpha else None
 
     def with_pixels(self, pixels: np.ndarray) -> "Frame":
-        """A frame at the same instant and turned the same way, of upright grey (H, W) in 8 bits."""
-        stored = cv2.resize(
-            np.ascontiguousarray(np.rot90(pixels, -self.turns)), (self.stored.width, self.stored.height)
-        )
-        made = av.VideoFrame.from_ndarray(np.dstack([stored] * 3).astype(np.uint8), "rgb24")
+        """A frame at the same instant and turned the same way, of 8-bit grey that is shaped like the first plane."""
+        made = av.VideoFrame.from_ndarray(np.dstack([np.rot90(pixels, -self.turns)] * 3), "rgb24")
         made.pts, made.duration, made.time_base = self.stored.pts, self.stored.duration, self.stored.time_base
         return Frame(made, self.turns, self.aspect)

@@ -16,6 +16,7 @@ from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.render import Renderer
 from swapcli.pipeline.video.survey import Survey
 from swapcli.pipeline.video.views import clear_shots
+from swapcli.relay import Relay
 from swapcli.runtime import in_parallel
 
 _TRIES = 3
@@ -28,7 +29,7 @@ def rehearsed(roles: list[Role], survey: Survey, frames: Iterable[Frame], render
         return roles
     real = [role for role in roles if seed_of(role.source) is None]
     shots = clear_shots(survey, [role.person for role in real], frames, _TRIES)
-    samples = ((real[place], renderer.crops(real[place], [shot], SIZE)) for place, shot in shots)
+    samples = ((real[place], renderer.crops(real[place], [shot], SIZE, Relay())) for place, shot in shots)
 
     def rehearse(sample: tuple[Role, Crops]) -> tuple[Person, Tensor]:
         role, crops = sample

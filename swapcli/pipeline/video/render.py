@@ -13,13 +13,14 @@ from swapcli.faces.steady import steady_mesh
 from swapcli.generators.base import Look, Patch
 from swapcli.generators.conceal import concealed
 from swapcli.generators.deflicker import deflicker
-from swapcli.generators.paste import Placed, place
+from swapcli.generators.paste import paste_in_frames
 from swapcli.generators.reframe import arcface_crops
 from swapcli.media.video.frame import Frame
 from swapcli.pipeline.models import Models
 from swapcli.pipeline.sources import Sources, target_for
 from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.script import Cue
+from swapcli.relay import Relay
 from swapcli.resample import resized
 
 _LARGEST_CROP = 1024
@@ -31,48 +32,45 @@ class Rendered:
     mattes: dict[int, np.ndarray]  # empty unless they were asked for
     events: list[tuple[int, int, str]] = field(default_factory=list)  # frame, person's number or 0, swapped or blurred
 
-    def lay(self, index: int, placed: Placed, number: int, what: str) -> None:
-        frame = self.frames[index]
-        before = frame[placed.box]
-        frame.change(placed.box, before, placed.change(before))
-        if self.mattes:
-            placed.mark(self.mattes[index], grow=2)  # colour is stored for 2 x 2 pixels at a time
-        self.events.append((index, number, what))
+    def lay(self, indices: list[int], patch: Patch, matrices: list[np.ndarray], number: int, what: str) -> None:
+        mattes = [self.mattes[index] for index in indices if self.mattes]
+        paste_in_frames([self.frames[index] for index in indices], patch, matrices, mattes)
+        self.events += [(index, number, what) for index in indices]
 
 
 class Renderer:
     def __init__(self, models: Models, sources: Sources, look: Look, anonymous: bool, mattes: bool) -> None:
         self.models, self.sources, self.look, self.anonymous, self.mattes = models, sources, look, anonymous, mattes
 
+    @torch.inference_mode()  # it spares each of a thousand small operations some bookkeeping
     def __call__(self, work: tuple[dict[int, Frame], list[Cue]]) -> Rendered:
         frames, cues = work
-        done = Rendered(frames, {i: np.zeros(frame.shape[:2], np.uint8) for i, frame in frames.items() if self.mattes})
+        mattes = {index: np.zeros(frame.planes()[0].shape, np.uint8) for index, frame in frames.items() if self.mattes}
+        done = Rendered(frames, mattes)
         try:
             for cue in cues:
                 if cue.role and cue.swap and self.look.strength:
                     self._swap(cue, cue.role, done)
         finally:
-            for cue in cues:  # after a failure, nothing may be left waiting
-                cue.end.cancel()
+            for cue in cues:
+                cue.relay.close()
         for cue in cues:
             for index, box in cue.hide.items():
-                done.lay(index, concealed(frames[index], box), cue.role.number if cue.role else 0, "blurred")
+                done.lay([index], *concealed(frames[index], box), cue.role.number if cue.role else 0, "blurred")
         return done
 
-    def crops(self, role: Role, shots: list[tuple[Frame, Face]], size: int) -> Crops:
-        crops = crop_faces(shots, size, self.models.parser, consecutive=True)
+    def crops(self, role: Role, shots: list[tuple[Frame, Face]], size: int, relay: Relay) -> Crops:
+        crops = crop_faces(shots, size, self.models.parser, relay)
         usual = torch.from_numpy(role.usual).to(self.models.device)
         return target_for(role.source, replace(crops, usual=usual, rehearsed=role.rehearsed))
 
     def _swap(self, cue: Cue, role: Role, done: Rendered) -> None:
         faces = {index: Face(steady_mesh(cue.meshes, cue.motions, index), 0) for index in cue.swap}
         size = min(crop_size(max(face.size for face in faces.values())), _LARGEST_CROP)
-        crops = self.crops(role, [(done.frames[index], face) for index, face in faces.items()], size)
+        crops = self.crops(role, [(done.frames[index], face) for index, face in faces.items()], size, cue.relay)
         patch = self.models.generator.render(self.sources.identity(role.source), crops, self.look)
-        cue.end.set_result(deflicker(patch, crops, cue.start.result if cue.start else None))
-        matrices = [alignment(face.mesh) for face in faces.values()]
-        for index, placed in zip(faces, place(patch, matrices, done.frames[cue.swap[0]].shape), strict=True):
-            done.lay(index, placed, role.number, "swapped")
+        deflicker(patch, crops, cue.relay)
+        done.lay(cue.swap, patch, [alignment(face.mesh) for face in faces.values()], role.number, "swapped")
         if self.anonymous and self._still_known(patch, crops, role):
             cue.hide |= {index: face.box for index, face in faces.items()}
 

@@ -1,15 +1,14 @@
 """What is to be done in each frame: which faces are swapped, and which are only hidden."""
 
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from swapcli.faces.mesh import Face
 from swapcli.faces.steady import REACH
-from swapcli.generators.deflicker import Trail
 from swapcli.pipeline.video.cast import Role
 from swapcli.pipeline.video.survey import Survey
+from swapcli.relay import Relay
 
 BRIDGED_SECONDS = 0.5  # a lost face is carried across a gap this long
 HIDDEN_SECONDS = 2.0  # when anonymising, its path is blurred across one this long
@@ -26,16 +25,14 @@ class Cue:
     meshes: dict[int, np.ndarray] = field(default_factory=dict)  # of those frames, and of others in the same shot
     motions: dict[int, np.ndarray] = field(default_factory=dict)
     hide: dict[int, np.ndarray] = field(default_factory=dict)  # boxes
-    # Cues are carried out on several threads, and each takes up the face where the one before left it.
-    start: Future[Trail] | None = None
-    end: Future[Trail] = field(default_factory=Future)
+    relay: Relay = field(default_factory=Relay)
 
     def follow(self, earlier: list["Cue"]) -> None:
         if not self.swap or (before := self.swap[0] - 1) not in self.meshes:  # lost there, or in another shot
             return
         for cue in earlier:
             if cue.role is self.role and cue.swap[-1:] == [before]:
-                self.start = cue.end
+                self.relay.follow(cue.relay)
 
 
 def cues_for(survey: Survey, roles: list[Role], frames: range, anonymous: bool, everyone: bool) -> list[Cue]:
