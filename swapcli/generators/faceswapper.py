@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import torch
@@ -47,6 +48,10 @@ class Coder:
         return code.expand(len(guide), -1), torch.cat([render, target], 1), guide[:, 3:4], guide, steering
 
 
+def _split(identity: Tensor) -> tuple[Tensor, ...]:
+    return identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
+
+
 class CompactFaceSwapper(CompactGenerator[Tensor]):
     """Its identity is the code that the network reads, and after it the eye colour and the sketch's record."""
 
@@ -57,6 +62,9 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         super().__init__(self.coder.mesh, self.coder.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceSwapper(PRESETS["compact"])), device)
         self._own_codes: WeakKeyDictionary[Crops, Tensor] = WeakKeyDictionary()  # every step has the same target
+        self._whole = lru_cache(8)(
+            lambda identity: self._appearance(*_split(identity)[:2])
+        )  # and every frame one source
 
     def identify(self, photos: Sequence[Crops]) -> Tensor:
         return torch.cat([self._vector(photo) for photo in photos]).mean(0, keepdim=True)
@@ -78,12 +86,12 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         return replace(self.coder.appearance(code), texture=texture, resolution=RESOLUTION, iris=iris[..., None, None])
 
     def draft(self, identity: Tensor, targets: Crops, look: Look) -> Draft:
-        code, iris, record = identity.tensor_split([sum(COMPACT_CODE), sum(COMPACT_CODE) + IRIS], 1)
+        code, iris, record = _split(identity)
         if look.strength < 1:  # progressive interpolation: z = (1 - t) z_target + t z_source
             if (own := self._own_codes.get(targets)) is None:
                 own = self._own_codes[targets] = self._own_code(targets)
             code = torch.lerp(own.mean(0, keepdim=True) if targets.consecutive else own, code, look.strength)
-        appearance = self._appearance(code, iris * look.strength**2)
+        appearance = self._appearance(code, iris * look.strength**2) if look.strength < 1 else self._whole(identity)
         whole = replace(look, strength=1)
         targets = self.mesh.shaved(appearance, targets, look.strength)
         layers = self.mesh.layers(appearance, shown(targets), whole)

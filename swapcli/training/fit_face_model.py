@@ -21,7 +21,7 @@ from swapcli.generators.mesh import MeshGenerator
 from swapcli.resample import resized
 from swapcli.runtime import CPU
 from swapcli.training.dataset import SIZE, FaceSet
-from swapcli.training.fitting import gathered, parsed
+from swapcli.training.fitting import gathered, means_by_person, parsed
 from swapcli.weights.manifest import fetch
 from swapcli.weights.store import Card, save_weights
 
@@ -85,10 +85,8 @@ def _fit_shape(meshes: Tensor, people: Tensor) -> dict[str, Tensor]:
 
 def _within(codes: Tensor, people: Tensor) -> Tensor:
     """The covariance among photos of one person."""
-    _, people, photos = people.unique(return_inverse=True, return_counts=True)
-    own_mean = torch.zeros(len(photos), codes.shape[1]).index_add(0, people, codes) / photos[:, None]
-    apart = codes - own_mean[people]
-    return apart.T @ apart / (len(codes) - len(photos))
+    apart = codes - means_by_person(codes, people)[people]
+    return apart.T @ apart / (len(codes) - len(people.unique()))
 
 
 def _symmetric(mean: Tensor) -> Tensor:

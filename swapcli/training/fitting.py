@@ -30,3 +30,9 @@ def gathered(
             parts.append(part)
             update(len(parts), len(batches))
     return [torch.cat(column) for column in zip(*parts, strict=True)]
+
+
+def means_by_person(codes: Tensor, people: Tensor) -> Tensor:
+    """A row for each number up to the highest person's."""
+    photos = people.bincount()
+    return codes.new_zeros(len(photos), codes.shape[1]).index_add_(0, people, codes) / photos[:, None]

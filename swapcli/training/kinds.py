@@ -8,6 +8,7 @@ from torch import Tensor
 
 from swapcli.generators.face_model import FaceModel
 from swapcli.networks.inventor import AXES, CODES, KINDS
+from swapcli.training.fitting import means_by_person
 
 _PHOTOS = 4  # the mean of fewer still holds their light and expression
 _CROWD = 40  # people. The mean of a smaller kind could resemble one of them
@@ -16,8 +17,7 @@ _CROWD = 40  # people. The mean of a smaller kind could resemble one of them
 def _people(codes: Tensor, people: Tensor) -> Tensor:
     """The mean code of each person who has enough photos."""
     photos = people.bincount()
-    means = codes.new_zeros(len(photos), codes.shape[1]).index_add_(0, people, codes) / photos[:, None]
-    return means[photos >= min(_PHOTOS, int(photos.median()))]
+    return means_by_person(codes, people)[photos >= min(_PHOTOS, int(photos.median()))]
 
 
 def _sorted(people: Tensor, model: FaceModel) -> list[Tensor]:
