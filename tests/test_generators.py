@@ -286,6 +286,25 @@ def test_half_precision_gives_the_same_picture(monkeypatch):
     assert 0 < np.abs(pixels("full.png") - pixels("half.png"))[150:330, 180:350].mean() < 1.5
 
 
+@pytest.mark.parametrize(
+    ("command", "suffix"),
+    [
+        (("swap", TARGET, "in.png"), "png"),
+        (("video", "in.mkv", "--source", "random:1", "--generator", "faceswapper"), "mkv"),
+    ],
+    ids=["photo", "video"],
+)
+def test_a_stand_in_for_a_gpu_gives_the_cpus_result(cli, collins, command, suffix):
+    collins.save("in.png")
+    clips.write("in.mkv", clips.walk(collins, 2), "ffv1", "yuv420p")
+    stand_in = sys.executable, Path(__file__).with_name("stand_in.py")
+    with subprocess.Popen([*stand_in, *command, "-o", f"gpu.{suffix}"]) as process:
+        cli(*command, "--device", "cpu", "-o", f"cpu.{suffix}")
+    assert process.returncode == 0
+    apart = np.abs(clips.pictures(f"cpu.{suffix}") - clips.pictures(f"gpu.{suffix}"))[:, 65:110, 65:105].mean()
+    assert 0 < apart < 2
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_cuda_gives_the_cpus_result(generator, collins):
