@@ -1,6 +1,7 @@
 """The one place that knows devices, precision, engines and threads."""
 
 import ctypes
+import io
 import platform
 import re
 import threading
@@ -16,6 +17,7 @@ import cv2
 import numpy as np
 import onnxruntime
 import torch
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidProtobuf
 from torch import Tensor, nn
 
 from swapcli.errors import SwapError, UsageError
@@ -64,9 +66,15 @@ def frames_ahead(device: torch.device) -> int:
     return 2 if device.type == "cpu" else 16
 
 
-def onnx_session(model: Path | bytes) -> onnxruntime.InferenceSession:
-    """A one-thread session: the networks are small, so cores are better spent on several faces at once."""
+def onnx_session(model: Path | bytes, tuned: bool = False, keep: Path | None = None) -> onnxruntime.InferenceSession:
+    """A one-thread session: the networks are small, so cores are better spent on several faces at once.
+
+    Most of its start goes into tuning the model for this processor. It can `keep` the result, which is then `tuned`.
+    """
     options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(keep or "")
+    if tuned:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False  # each session would keep its peak to itself
     options.log_severity_level = 4
@@ -127,22 +135,30 @@ class Engine:
         return [torch.cat([torch.from_numpy(part) for part in parts]) for parts in zip(*rows, strict=True)]
 
     def _open(self, inputs: Sequence[Tensor]) -> onnxruntime.InferenceSession:
-        path = cache_dir("engines") / f"{fingerprint(self.key, version('swapcli'))}.onnx"
+        processor = onnxruntime.__version__, dict(torch.cpu.get_capabilities())
+        path = cache_dir("engines") / f"{fingerprint(self.key, version('swapcli'), processor)}.onnx"
         with _exporting:
             if not path.exists():  # two processes may both export; each writes a whole file
-                with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
-                    example = tuple(torch.zeros(1, *tensor.shape[1:]) for tensor in inputs)
-                    torch.onnx.export(
-                        self.build().eval(),
-                        example,
-                        draft,
-                        input_names=["first"],
-                        dynamic_axes={"first": list(self.free)} if self.free else None,
-                        dynamo=False,
-                        opset_version=18,
-                    )
-            self.session = self.session or onnx_session(path)
+                try:
+                    with whole_file(path) as draft:
+                        onnx_session(self._exported(inputs), keep=draft)
+                except InvalidProtobuf as error:
+                    raise SwapError(f"{path}: cannot be written. Is the disk full?") from error
+            self.session = self.session or onnx_session(path, tuned=True)
         return self.session
+
+    def _exported(self, inputs: Sequence[Tensor]) -> bytes:
+        with io.BytesIO() as model, warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                self.build().eval(),
+                tuple(torch.zeros(1, *tensor.shape[1:]) for tensor in inputs),
+                model,  # type: ignore[arg-type]
+                input_names=["first"],
+                dynamic_axes={"first": list(self.free)} if self.free else None,
+                dynamo=False,
+                opset_version=18,
+            )
+            return model.getvalue()
 
 
 def release_memory() -> None:

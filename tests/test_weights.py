@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import resource
 import subprocess
 import sys
 import threading
@@ -155,3 +156,26 @@ def test_overflow_in_half_precision_is_redone_in_full_and_nan_is_caught(monkeypa
     assert engine(torch.tensor([[1000.0]]))[0].item() == 1e6
     with pytest.raises(SwapError, match="not finite"):
         engine(torch.tensor([[torch.nan]]))
+
+
+def test_an_export_is_kept_whole_and_only_for_its_own_processor(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWAPCLI_CACHE", str(tmp_path))
+    layer, x, builds = torch.nn.Conv2d(32, 32, 3).requires_grad_(False), torch.rand(1, 32, 8, 8), []
+
+    def run():
+        return runtime.Engine("toy", lambda: builds.append(1) or layer, runtime.CPU)(x)[0]
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(SwapError, match="disk full"):
+            run()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not os.listdir("engines")
+    for _ in range(2):
+        torch.testing.assert_close(run(), layer(x))
+    assert len(builds) == 2
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"architecture": "another"})
+    run()
+    assert len(builds) == 3

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from swapcli.faces.recognise import both_ways
 from swapcli.generators.reframe import arcface_crops
-from swapcli.networks.derivative import towards, with_backward
+from swapcli.networks.derivative import pulled_back, towards, with_backward
 from swapcli.networks.faceswapper import EMBEDDING, FEATURES, compact_encoder
 from swapcli.runtime import Engine
 from swapcli.weights.store import Weights, shipped
@@ -54,7 +54,7 @@ class Describer:
         """The change in each pixel that would bring the image closest to a description, or to its embedding alone."""
         image = image.detach().clone().requires_grad_()
         crops = arcface_crops(image, mesh) * 2 - 1
-        return torch.autograd.grad(crops, image, self.gradient_in_crops(crops.detach(), description))[0]
+        return pulled_back(self.gradient_in_crops(crops.detach(), description), crops, image)
 
     def gradient_in_crops(self, crops: Tensor, description: Tensor) -> Tensor:
         """The same for ArcFace crops in [-1, 1]."""

@@ -19,6 +19,7 @@ from swapcli.generators.mesh import Layers
 from swapcli.generators.moves import Moves, flow_in
 from swapcli.generators.reframe import arcface_frames, reframe
 from swapcli.generators.testimony import Testimony
+from swapcli.networks.derivative import pulled_back
 from swapcli.resample import resized, sample
 from swapcli.weights.store import shipped
 
@@ -80,7 +81,7 @@ class Sketch:
             crops = sample(swap + slope * sample(_limited(drawn[:, :3]), uv), reframe(where, frames, recognise.SIZE))
             crops = (crops.flip(3) if step % 2 else crops) * 2 - 1
             lacking, gradient = self.testimony(crops.detach(), record)
-            shading, moving = torch.autograd.grad(crops, drawn, gradient)[0].split(3, 1)
+            shading, moving = pulled_back(gradient, crops, drawn).split(3, 1)
             heading = _MOMENTUM * heading + torch.cat([self._in_strokes(shading), _MOVED * self.moves.along(moving)], 1)
             drawn = drawn.detach() + stride * heading
             drawn[:, 3:] = self.moves.limited(drawn[:, 3:])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -45,6 +46,11 @@ def towards(own: Tensor, wanted: Tensor) -> Tensor:
     """The gradient, at `own`, of its cosine with `wanted`. Zero if that is."""
     unit, wanted = F.normalize(own), F.normalize(wanted)
     return (wanted - unit * (unit * wanted).sum(1, keepdim=True)) / own.norm(dim=1, keepdim=True)
+
+
+def pulled_back(gradient: Tensor, output: Tensor, origin: Tensor) -> Tensor:
+    """Autograd's gradient at `origin`. Given the one at `output` directly, it would spend half a second on imports."""
+    return torch.autograd.grad((output * gradient).sum(), origin)[0]
 
 
 def _block(block: nn.Module, x: Tensor) -> tuple[Tensor, Back]:

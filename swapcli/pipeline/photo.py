@@ -1,6 +1,7 @@
 """Swapping faces in photos, one or many."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -116,7 +117,11 @@ class Photos:
         )
 
     def _finish(self, job: Job) -> Result:
-        picture, faces, chosen = self.choose(job.source, job.target)
+        with ThreadPoolExecutor(1) as pool:  # the source is read meanwhile, since a single photo leaves a core idle
+            choosing = pool.submit(self.choose, job.source, job.target)
+            if job.source and job.source != RANDOM:
+                self.sources.identity(job.source)
+            picture, faces, chosen = choosing.result()
         matte = np.zeros(picture.pixels.shape[:2], np.uint8) if job.matte else None
         if job.correspondence:
             index = max(chosen, key=lambda index: faces[index].size)
