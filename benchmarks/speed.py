@@ -3,7 +3,7 @@
     python benchmarks/speed.py CLIP_720P.mp4 PORTRAITS_FOLDER [--only WORD]... [--device cuda]
 
 FaceFusion's best case is this machine's float32 matrix-product rate, in torch or NumPy, whichever is faster,
-over the 143 GFLOPs that it needs for a frame.
+over the 143 GFLOPs that it needs for a frame. A shared machine's rate drifts, so it is measured before and after each case.
 """
 
 import argparse
@@ -54,6 +54,11 @@ def timed(*arguments: object) -> tuple[float, float]:
     if status:
         sys.exit(f"failed: {arguments}")
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def facefusion_rate() -> float:
+    """Frames a second."""
+    return float(subprocess.check_output([sys.executable, "-c", MATRIX_RATE])) / FACEFUSION_GFLOPS
 
 
 def looped(clip: Path, frames: int, height: int, tiles: int = 1) -> Path:
@@ -128,9 +133,7 @@ def main() -> None:
         run = ("-m", "swapcli")
         for generator in ("mesh", "transformer", "faceswapper"):  # so that no case pays for the one-off exports
             timed(*run, "swap", source, target, "--generator", generator, "-o", "warm.jpg", "--force", "-q")
-        gflops = float(subprocess.check_output([sys.executable, "-c", MATRIX_RATE]))
-        baseline = gflops / FACEFUSION_GFLOPS
-        print(f"{os.cpu_count()} cores, {gflops:.0f} GFLOP/s: FaceFusion's best case is {baseline:.2f} frames a second")
+        print(f"{os.cpu_count()} cores")
         for name, command in (
             ("import torch, torchvision", ("-c", "import torch, torchvision")),
             ("--help", (*run, "--help")),
@@ -140,8 +143,10 @@ def main() -> None:
         subprocess.run([sys.executable, "-u", "-c", IN_PROCESS, source, target, arguments.device], check=True)
         for name, (count, make) in cases.items():
             if not arguments.only or any(word in name for word in arguments.only):
-                seconds, memory = timed(*run, *make(), "--device", arguments.device, "--force", "-q")
-                ratio = f"{count / seconds / baseline:6.1f} x FaceFusion" if "video" in name else ""
+                given, before = make(), facefusion_rate()
+                seconds, memory = timed(*run, *given, "--device", arguments.device, "--force", "-q")
+                baseline = (before + facefusion_rate()) / 2
+                ratio = f"{count / seconds / baseline:6.1f} x FaceFusion's {baseline:.2f}"
                 print(f"{name:28}{seconds:6.1f} s{memory:6.2f} GB{count / seconds:6.1f} a second{ratio}", flush=True)
 
 

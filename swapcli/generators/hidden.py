@@ -12,7 +12,7 @@ from torch import Tensor
 
 from swapcli.faces.crops import Crops, as_pixels
 from swapcli.faces.topology import NOSTRILS, OPENINGS
-from swapcli.generators.imaging import blur, grey, pixel_grid, ramp, spread
+from swapcli.generators.imaging import blur, centres, grey, ramp, spread
 from swapcli.networks.parser import FACE, SIZE, Part
 from swapcli.resample import resized
 
@@ -54,8 +54,8 @@ def unmarked(crops: Crops, strength: float) -> Crops:
     medians = np.stack([cv2.medianBlur(as_pixels(each), _WIDER_THAN_A_SPOT) for each in small])
     usual = torch.from_numpy(medians).to(small.device).permute(0, 3, 1, 2) / 255
     darker = ramp(grey(usual - small) / (grey(usual) + 0.1), 0.04, 0.1)
-    features = crops.mesh[:, _FEATURES, :2, None, None] - pixel_grid(_COARSE, small.device)
-    clear = resized(ramp(features.square().sum(2).amin(1, keepdim=True).sqrt(), 0.025, 0.05), SIZE)
+    across, down = (crops.mesh[:, _FEATURES, :2, None] - centres(_COARSE, small.device)).square().unbind(2)
+    clear = resized(ramp((across[:, :, None] + down[..., None]).amin(1, keepdim=True).sqrt(), 0.025, 0.05), SIZE)
     clear = clear * ramp(blur(crops.parts[:, Part.BACKGROUND, None], 0.014), 0.25, 0.05)  # or the outline is smeared
     skin = ramp(crops.parts[:, _MARKABLE].sum(1, keepdim=True), 0.3, 0.6) * clear
     return _painted(crops, usual, ramp(blur(darker * skin, 0.014), 0.03, 0.2) * skin * strength)
