@@ -215,6 +215,18 @@ def test_a_source_whose_mesh_fits_badly_still_gives_a_plausible_face(generator, 
     assert appearance.shape.square().mean() < 1
 
 
+def test_a_face_that_fades_into_a_lit_jaw_gets_no_grey_band(swapper, faces):
+    scene = stage(shown(faces[0]), torch.zeros(1, 468, 3), swapper.models.generator.model.atlas)
+    scene, inner = replace(scene, visible=scene.on_mesh), blur(scene.on_mesh, 0.05)
+    pale, ruddy = (torch.tensor(colour).view(1, 3, 1, 1) for colour in ((0.85, 0.78, 0.76), (0.76, 0.58, 0.52)))
+    target = torch.lerp(ruddy / 2, pale, scene.on_mesh)
+    after = torch.lerp(target, ruddy, ramp(inner, 0.5, 0.9) * scene.on_mesh)
+    darken_rim(after, target, scene, Window(128))
+    jaw = (scene.on_mesh > 0) & (pixel_grid(128, CPU)[:, 1:] > 0.3)
+    assert grey(after)[jaw].min() > grey(ruddy) - 0.01
+    assert (after[:, :1] - after[:, 2:])[jaw].min() > 0.8 * (0.76 - 0.52)
+
+
 @pytest.mark.parametrize(("around", "rim"), [(0.1, 0.45), (0.9, 0.7)], ids=["dark", "bright"])
 def test_a_darker_face_has_no_pale_rim_and_no_halo(swapper, faces, around, rim):
     crops = shown(faces[0])
