@@ -3,7 +3,7 @@
     python benchmarks/speed.py CLIP_720P.mp4 PORTRAITS_FOLDER [--only WORD]... [--device cuda]
 
 FaceFusion's best case is this machine's float32 matrix-product rate, in torch or NumPy, whichever is faster,
-over the 143 GFLOPs that it needs for a frame. A shared machine's rate drifts, so it is measured before and after each case.
+over the 143 GFLOPs that it needs for a frame. It drifts, so it is measured before and after each case.
 """
 
 import argparse

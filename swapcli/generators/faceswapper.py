@@ -62,9 +62,7 @@ class CompactFaceSwapper(CompactGenerator[Tensor]):
         super().__init__(self.coder.mesh, self.coder.describe, device)
         self.engine = Engine(weights.sha256, lambda: weights.load_into(FaceSwapper(PRESETS["compact"])), device)
         self._own_codes: WeakKeyDictionary[Crops, Tensor] = WeakKeyDictionary()  # every step has the same target
-        self._whole = lru_cache(8)(
-            lambda identity: self._appearance(*_split(identity)[:2])
-        )  # and every frame one source
+        self._whole = lru_cache(8)(lambda identity: self._appearance(*_split(identity)[:2]))
 
     def identify(self, photos: Sequence[Crops]) -> Tensor:
         return torch.cat([self._vector(photo) for photo in photos]).mean(0, keepdim=True)

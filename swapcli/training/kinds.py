@@ -12,6 +12,7 @@ from swapcli.training.fitting import means_by_person
 
 _PHOTOS = 4  # the mean of fewer still holds their light and expression
 _CROWD = 40  # people. The mean of a smaller kind could resemble one of them
+_RIDGE = 0.01
 
 
 def _people(codes: Tensor, people: Tensor) -> Tensor:
@@ -29,6 +30,13 @@ def _sorted(people: Tensor, model: FaceModel) -> list[Tensor]:
     unsorted, rounds = np.zeros((len(points), 1), np.int32), (cv2.TERM_CRITERIA_MAX_ITER, 50, 0)
     kind = torch.from_numpy(cv2.kmeans(points, count, unsorted, rounds, 10, cv2.KMEANS_PP_CENTERS)[1][:, 0])
     return [people[kind == number] for number in range(count) if (kind == number).sum() >= _CROWD] or [people]
+
+
+def usual_codes(descriptions: Tensor, codes: Tensor, people: Tensor) -> Tensor:
+    """The inventor's `usual`, by ridge regression over every photo."""
+    known = F.pad(descriptions, (0, 1), value=1)
+    ridge = _RIDGE * len(known) * torch.eye(known.shape[1])
+    return torch.linalg.solve(known.T @ known + ridge, known.T @ means_by_person(codes, people)[people])
 
 
 def kinds_of(codes: Tensor, people: Tensor, model: FaceModel) -> tuple[Tensor, Tensor]:

@@ -63,6 +63,13 @@ class CodedRecipe(PairRecipe):
         rows = {name: torch.from_numpy(self.columns[name][indices]) for name in ("image", "mesh", "parts")}
         return self.crops({f"these {name}": row.to(self.device) for name, row in rows.items()}, "these", size)
 
+    def descriptions(self) -> np.ndarray:
+        def compute(indices: np.ndarray) -> np.ndarray:
+            photos = self.stored(indices, dataset.SIZE)
+            return self.coder.describe(photos.image, photos.mesh).half().cpu().numpy()
+
+        return self.faces.column(f"descriptions-{self.coder.describe.engine.key[:8]}", compute)
+
     def appearances(self) -> np.ndarray:
         def compute(indices: np.ndarray) -> np.ndarray:
             found = appearance_of(self.stored(indices, _TEXTURE[-1]), self.coder.mesh.model)

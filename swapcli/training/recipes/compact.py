@@ -205,12 +205,8 @@ class CompactTransformerRecipe(CompactRecipe):
         start_at_zero(self.transformer.tail[2])
         self.restore = Restore(device)
 
-        def descriptions(indices: np.ndarray) -> np.ndarray:
-            photos = self.stored(indices, dataset.SIZE)
-            return self.coder.describe(photos.image, photos.mesh).half().cpu().numpy()
-
         self.columns["appearance"] = self.appearances()
-        self.columns["description"] = faces.column(f"descriptions-{self.coder.describe.engine.key[:8]}", descriptions)
+        self.columns["description"] = self.descriptions()
 
     def own_photo(self, index: int, random: np.random.Generator) -> int:
         return self.faces.another_of(index, random)

@@ -17,7 +17,7 @@ from swapcli.networks.inventor import SIZE, Inventor
 from swapcli.resample import resized, sample
 from swapcli.training import dataset
 from swapcli.training.dataset import FaceSet
-from swapcli.training.kinds import kinds_of
+from swapcli.training.kinds import kinds_of, usual_codes
 from swapcli.training.losses import adversarial_loss, critic_loss
 from swapcli.training.recipe import Plan, Settings, Tensors, start_at_zero
 from swapcli.training.recipes.coded import CodedRecipe
@@ -51,8 +51,9 @@ class InventorRecipe(CodedRecipe):
         self.critic = patch_gan(8, (24, 48, 64), (2, 2, 2), norm=False)
         self.features = ResNetFeatures(blocks=2).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.model, codes = self.coder.mesh.model, self.codes()
-        kinds = kinds_of(torch.from_numpy(np.hstack(codes[1:])), torch.from_numpy(faces.people), self.model)
-        inventor.means[:], inventor.axes[:] = kinds
+        coded, people = torch.from_numpy(np.hstack(codes[1:])), torch.from_numpy(faces.people)
+        inventor.means[:], inventor.axes[:] = kinds_of(coded, people, self.model)
+        inventor.usual[:] = usual_codes(torch.tensor(self.descriptions()).float(), coded, people)
         clear, sharp = faces.column(f"clarity-{self.models_key}", self._clarity).T
         rank = (sharp.argsort().argsort() + 1) / len(sharp)
         self.draw_photos = self.lottery((clear + 1e-4) * rank**2 * (np.square(codes[2]).mean(1) < 1.2) + 1e-9, others=0)
