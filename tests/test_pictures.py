@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -17,6 +18,7 @@ from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
 from swapcli import Choice, Look, verify
 from swapcli.examples import SOURCE, TARGET
 from swapcli.media.picture import Picture, read_picture, write_picture
+from swapcli.media.video.clip import Clip
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -307,3 +309,10 @@ def test_strength_and_skin(swapper, hopper):
     source_skin = shown(SOURCE)[118:128, 195:207].mean((0, 1))
     distances = [np.abs(swapped(skin=skin)[cheek].mean((0, 1)) - source_skin).sum() for skin in ("source", "target")]
     assert distances[0] < distances[1]
+
+
+@pytest.mark.parametrize("frame", [56, 224, 281])
+def test_a_blurred_plant_is_not_taken_for_the_largest_face(swapper, shared, frame):
+    pixels = next(islice(Clip(shared / "data/videos/moving_720p.mp4").frames(), frame, None)).overview()
+    (face,) = swapper.models.detector.find(pixels)
+    assert face.box[0] < 720 < face.box[2]

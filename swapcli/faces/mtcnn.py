@@ -64,8 +64,8 @@ class Mtcnn:
             for name, axes in (("mtcnn-propose", (2, 3)), ("mtcnn-refine", (0,)), ("mtcnn-confirm", ()))
         )
 
-    def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Boxes (N, 4) as left, top, right, bottom, and five points (N, 5, 2), for the faces in 8-bit RGB."""
+    def __call__(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Boxes (N, 4) as left, top, right, bottom, five points (N, 5, 2) and chances, for the faces in 8-bit RGB."""
         pixels = picture.astype(np.float32)
         boxes, points = self._candidates(pixels), np.empty((0, 5, 2))
         for engine, size, overlap in ((self.refine, 24, 0.7), (self.confirm, 48, 0.4)):
@@ -73,7 +73,7 @@ class Mtcnn:
             boxes = np.hstack([centres - reach, centres + reach]).round().clip(0, pixels.shape[1::-1] * 2).astype(int)
             boxes = boxes[_sides(boxes).min(1) > 0]
             if not len(boxes):
-                return boxes, points
+                return boxes, points, np.empty(0)
             crops = [cv2.resize(pixels[y:b, x:r], (size, size), None, 0, 0, cv2.INTER_AREA) for x, y, r, b in boxes]
             shifts, *marks, chances = _run(engine, np.stack(crops))
             moved = boxes + shifts * np.tile(_sides(boxes), 2)
@@ -81,7 +81,7 @@ class Mtcnn:
             if marks:
                 points = (boxes[:, None, :2] + marks[0].reshape(-1, 2, 5).mT * _sides(boxes)[:, None])[kept]
             boxes = moved[kept]
-        return boxes, points
+        return boxes, points, chances[kept, 1]
 
     def _candidates(self, pixels: np.ndarray) -> np.ndarray:
         found, level, scale = [np.empty((0, 5))], pixels, _CELL / SMALLEST

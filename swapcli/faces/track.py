@@ -82,11 +82,11 @@ class Tracker:
         def taken(box: np.ndarray, overlap: float = _SAME_PLACE) -> bool:
             return any(track.last == end and box_overlap(box, track.face.box) >= overlap for track in self.live)
 
-        new = [(box, matrix) for box, matrix in seen.proposals if not taken(box)]
+        new = [each for each in seen.proposals if not taken(each.box)]
         for face in self.detector.confirm_closer(frames[-1], new, self.detector.confirm(frames[-1], new)):
             if not taken(face.box):
                 self._begin(self._go_back(face, frames, start, found), found)
-        found.doubts = [box for box in (*(box for box, _ in seen.proposals), *seen.cut_off) if not taken(box, 0.3)]
+        found.doubts = [box for box in (*(each.box for each in seen.proposals), *seen.cut_off) if not taken(box, 0.3)]
 
         for track in [track for track, faces in found.faces.items() if faces]:
             self._recognise(track, frames, start, found)
