@@ -95,7 +95,7 @@ def test_our_mtcnn_driver_agrees_with_the_librarys(swapper, hopper, collins):
     networks = [engine.build().eval() for engine in (ours.propose, ours.refine, ours.confirm)]
     with torch.no_grad():
         (boxes,), (points,) = detect_face(picture, 20, *networks, (0.7, 0.7, 0.9), 0.709, "cpu")
-    found_boxes, found_points = ours(picture)
+    found_boxes, found_points, _ = ours(picture)
     order, found_order = boxes[:, 0].argsort(), found_boxes[:, 0].argsort()
     np.testing.assert_allclose(found_boxes[found_order], boxes[order, :4].astype(float), atol=10)
     np.testing.assert_allclose(found_points[found_order], points[order].astype(float), atol=4)

@@ -10,6 +10,7 @@ from swapcli.resample import resized
 
 _GRID = 64
 _FLARE = 0.02  # added to both brightnesses of a ratio, so that ratios of blacks stay near 1
+_SLIGHT = 0.05  # a smaller excess takes less of the colour, or noise would flip it from pixel to pixel
 
 
 def darken_rim(swap: Tensor, target: Tensor, scene: Scene, window: Window) -> None:
@@ -28,4 +29,4 @@ def darken_rim(swap: Tensor, target: Tensor, scene: Scene, window: Window) -> No
     # Light that falls on the rim is real, so it ends no darker against the target than the face beside it is.
     bright = grey(swap)
     excess = (bright - floor.maximum(window.of(real) * kept)).relu_()
-    swap.lerp_(colour, excess * rim / (bright - grey(colour)).clamp_min(1e-3))
+    swap.lerp_(colour, excess * rim / (bright - grey(colour)).clamp_min(_SLIGHT))
