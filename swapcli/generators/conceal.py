@@ -19,5 +19,5 @@ def concealed(pixels: Pixels, box: np.ndarray) -> tuple[Patch, list[np.ndarray]]
     crop = cut(pixels, matrix, _SIZE, cv2.INTER_LINEAR)
     coarse = cv2.resize(crop / np.float32(full_scale(crop)), (3, 3), interpolation=cv2.INTER_AREA)
     colour = cv2.resize(coarse, (_SIZE, _SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1)
-    alpha = ((0.95 - pixel_grid(_SIZE, CPU).norm(dim=1, keepdim=True)) / 0.19).clamp(0, 1)
+    alpha = ((0.92 - pixel_grid(_SIZE, CPU).norm(dim=1, keepdim=True)) / 0.16).clamp(0, 1)
     return Patch(torch.from_numpy(colour).permute(2, 0, 1)[None].contiguous(), alpha), [matrix]

@@ -73,6 +73,8 @@ def paste_in_frames(
     frames: Sequence[Frame], patch: Patch, matrices: Sequence[np.ndarray], mattes: Sequence[np.ndarray] = ()
 ) -> None:
     """Plane by plane, so that colour which is stored small is also warped small. Mattes are like the first plane."""
+    for frame in frames:
+        frame.stored.make_writable()  # the decoder still predicts from this memory
     frame, white = frames[0], 2 ** frames[0].bits - 1
     full, small, *_ = frame.planes()
     coded = (to_pq(patch.colour) if frame.is_pq else patch.colour).flatten(2)
@@ -84,7 +86,6 @@ def paste_in_frames(
     matrices = [for_plane(each, frame, small) for each in matrices]
     chromas = (map(Placed, boxes, _carried(each, matrices, boxes, "bicubic"), alphas) for each in others)
     for frame, *layers in zip(frames, lumas, *chromas, strict=True):
-        frame.stored.make_writable()  # the decoder still predicts from this memory
         for plane, placed in zip(frame.planes(), layers, strict=False):
             paste(plane, placed, white)
     for matte, luma in zip(mattes, lumas, strict=False):
