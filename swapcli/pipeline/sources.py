@@ -19,7 +19,7 @@ from swapcli.pipeline.models import Models
 from swapcli.progress import log
 
 RANDOM = "random"
-_CANDIDATES = 6
+_CANDIDATES = 12
 
 
 def seed_of(source: Source) -> int | None:
